@@ -1,0 +1,1 @@
+//! Real PostgreSQL servers and object stores for tests and benchmarks.

@@ -1,0 +1,1 @@
+//! The operator: turns resources into Jobs, and Jobs into status.

@@ -1,0 +1,1 @@
+//! PostgreSQL's replication protocol, WAL and data directory.

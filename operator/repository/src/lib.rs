@@ -1,0 +1,1 @@
+//! The stored format, and access to the object stores that hold it.
