@@ -1,0 +1,177 @@
+//! A MinIO server, which stands in for S3.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::Signal;
+
+use crate::process::{Daemon, read_text, try_run};
+use crate::tools::installed;
+use crate::{Authority, Port, Scratch, Store, command, run};
+
+/// A server that has the bucket [`Minio::BUCKET`].
+#[derive(Debug)]
+pub struct Minio {
+    _daemon: Daemon,
+    client: Client,
+    _scratch: Scratch,
+}
+
+#[derive(Debug)]
+struct Client {
+    port: Port,
+    authority: Option<PathBuf>,
+}
+
+impl Minio {
+    pub const ACCESS_KEY: &str = "pgthaw-test";
+    pub const SECRET_KEY: &str = "pgthaw-test-secret";
+    pub const REGION: &str = "us-east-1";
+    pub const BUCKET: &str = "backups";
+
+    /// Over plain HTTP.
+    pub fn start() -> Self {
+        Self::start_with(None, None)
+    }
+
+    /// Over TLS, with a certificate from `authority`.
+    pub fn start_tls(authority: &Authority) -> Self {
+        Self::start_with(Some(authority), None)
+    }
+
+    /// With `data`, the objects are kept there and outlive the server.
+    pub fn start_with(authority: Option<&Authority>, data: Option<&Path>) -> Self {
+        let scratch = Scratch::new();
+        let certificates = scratch.directory("certificates");
+        if let Some(identity) = authority.map(Authority::loopback) {
+            scratch.file("certificates/public.crt", read_text(&identity.certificate));
+            scratch.file("certificates/private.key", read_text(&identity.key));
+        }
+        let client = Client {
+            port: Port::reserve(),
+            authority: authority.map(|ca| scratch.file("ca.crt", read_text(ca.certificate()))),
+        };
+        let mut server = command(installed("minio"));
+        server.args([
+            "server",
+            "--quiet",
+            "--address",
+            &format!("127.0.0.1:{}", client.port),
+        ]);
+        server.arg("--certs-dir").arg(certificates);
+        server.arg(data.map_or_else(|| scratch.directory("data"), Path::to_owned));
+        server.env("HOME", scratch.path()).envs([
+            ("MINIO_ROOT_USER", Self::ACCESS_KEY),
+            ("MINIO_ROOT_PASSWORD", Self::SECRET_KEY),
+            ("MINIO_UPDATE", "off"),
+            ("MINIO_BROWSER", "off"),
+            // Otherwise it takes gigabytes of buffers at start.
+            ("MINIO_CI_CD", "on"),
+        ]);
+        let mut daemon = Daemon::spawn(&mut server, &scratch.join("minio.log"), Signal::KILL);
+        let answers = |method| try_run(&mut client.request(method, Self::BUCKET)).is_ok();
+        daemon
+            .await_ready(|| answers("PUT") || answers("GET"))
+            .expect("MinIO starts");
+        Self {
+            _daemon: daemon,
+            client,
+            _scratch: scratch,
+        }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.client.port.number()).into()
+    }
+
+    pub fn endpoint(&self) -> String {
+        self.client.endpoint()
+    }
+
+    /// A repository at `prefix` in [`Self::BUCKET`].
+    pub fn store(&self, prefix: &str) -> Store {
+        let store = Store::at(format!("s3://{}/{prefix}", Self::BUCKET))
+            .with("AWS_ACCESS_KEY_ID", Self::ACCESS_KEY)
+            .with("AWS_SECRET_ACCESS_KEY", Self::SECRET_KEY)
+            .with("AWS_REGION", Self::REGION)
+            .with("AWS_ENDPOINT_URL", self.endpoint());
+        match &self.client.authority {
+            Some(certificate) => store.with("SSL_CERT_FILE", certificate.display()),
+            None => store,
+        }
+    }
+
+    pub fn create_bucket(&self, name: &str) {
+        run(&mut self.client.request("PUT", name));
+    }
+
+    /// The key and size of every object in [`Self::BUCKET`].
+    pub fn objects(&self) -> Vec<(String, u64)> {
+        let mut objects: Vec<(String, u64)> = Vec::new();
+        loop {
+            // curl signs the query as it is given, so it must be in canonical form.
+            let after = objects
+                .last()
+                .map_or("", |(key, _)| key)
+                .replace('/', "%2F");
+            let query = format!("{}?list-type=2&start-after={after}", Self::BUCKET);
+            let listing = run(&mut self.client.request("GET", &query));
+            for entry in listing.split("<Contents>").skip(1) {
+                let size = element(entry, "Size").parse().unwrap();
+                objects.push((element(entry, "Key").to_owned(), size));
+            }
+            if element(&listing, "IsTruncated") == "false" {
+                return objects;
+            }
+        }
+    }
+
+    /// Removes an object from [`Self::BUCKET`].
+    pub fn delete(&self, key: &str) {
+        run(&mut self
+            .client
+            .request("DELETE", &format!("{}/{key}", Self::BUCKET)));
+    }
+}
+
+impl Client {
+    fn endpoint(&self) -> String {
+        let scheme = if self.authority.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        format!("{scheme}://127.0.0.1:{}", self.port)
+    }
+
+    fn request(&self, method: &str, target: &str) -> Command {
+        let mut curl = command("curl");
+        curl.args([
+            "--silent",
+            "--show-error",
+            "--fail-with-body",
+            "--request",
+            method,
+        ]);
+        curl.args(["--aws-sigv4", &format!("aws:amz:{}:s3", Minio::REGION)]);
+        curl.args([
+            "--user",
+            &format!("{}:{}", Minio::ACCESS_KEY, Minio::SECRET_KEY),
+        ]);
+        curl.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
+        if let Some(certificate) = &self.authority {
+            curl.arg("--cacert").arg(certificate);
+        }
+        curl.arg(format!("{}/{target}", self.endpoint()));
+        curl
+    }
+}
+
+/// The text of the first XML element of that name.
+fn element<'a>(xml: &'a str, name: &str) -> &'a str {
+    let (_, rest) = xml
+        .split_once(&format!("<{name}>"))
+        .unwrap_or_else(|| panic!("no {name} in {xml}"));
+    rest.split('<').next().unwrap()
+}
