@@ -10,6 +10,7 @@
 //! | `PGTHAW_TEST_MAJOR` | The PostgreSQL of tests that name none | 17 |
 //! | `PGTHAW_TEST_TMP` | Where scratch directories go | `/dev/shm` if roomy, else the temporary directory |
 
+mod azurite;
 mod certificates;
 mod minio;
 mod pgthaw;
@@ -21,6 +22,7 @@ mod scratch;
 mod store;
 mod tools;
 
+pub use azurite::Azurite;
 pub use certificates::{Authority, Identity};
 pub use minio::Minio;
 pub use pgthaw::{Outcome, Pgthaw, Running};

@@ -127,6 +127,14 @@ impl Minio {
         }
     }
 
+    /// Stores a file in [`Self::BUCKET`].
+    pub fn upload(&self, key: &str, file: &Path) {
+        let mut put = self
+            .client
+            .request("PUT", &format!("{}/{key}", Self::BUCKET));
+        run(put.arg("--upload-file").arg(file));
+    }
+
     /// Removes an object from [`Self::BUCKET`].
     pub fn delete(&self, key: &str) {
         run(&mut self

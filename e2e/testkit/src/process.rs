@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde::{Deserialize, Serialize};
 
 use crate::Scratch;
 
@@ -53,7 +54,7 @@ pub(crate) fn try_run(command: &mut Command) -> Result<String, String> {
 }
 
 /// What a finished process used.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub struct Usage {
     pub wall: Duration,
     /// User and system time, its children's included.

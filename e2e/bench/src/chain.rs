@@ -1,0 +1,175 @@
+//! Builds the benchmark chain with both tools, and keeps it for later runs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use pgthaw_testkit::{
+    Contents, Pgthaw, Postgres, Scratch, Usage, files_under, give_to_test_user, measured,
+    size_of_files,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::Options;
+use crate::contenders::{Contenders, Pair, Place};
+
+const LOAD: &str = include_str!("../../workload/load.sql");
+const CHURN: &str = include_str!("../../workload/churn.sql");
+
+/// The share of the largest table's pages that changes before each incremental backup.
+const CHURN_PERCENT: [u32; 6] = [21, 14, 2, 3, 2, 2];
+
+/// The chain's prefix in MinIO.
+pub const PREFIX: &str = "chain";
+
+/// Written last, so a chain without it is unfinished.
+const RECORD: &str = "chain.json";
+
+/// What was measured while the chain was built.
+#[derive(Deserialize, Serialize)]
+pub struct Chain {
+    pub full: Link,
+    pub increments: Vec<Link>,
+    pub full_to_minio: Pair<Usage>,
+    /// The source's tables at the last backup.
+    pub contents: Contents,
+}
+
+/// One backup by each tool into its directory.
+#[derive(Deserialize, Serialize)]
+pub struct Link {
+    pub usage: Pair<Usage>,
+    pub stored_bytes: Pair<u64>,
+}
+
+/// The tools, and the directory that keeps one size of chain.
+pub struct Bench {
+    pub contenders: Contenders,
+    pub home: PathBuf,
+    pub repositories: PathBuf,
+}
+
+impl Bench {
+    pub fn open(options: &Options, pgthaw: Pgthaw) -> Result<Self> {
+        let home = std::path::absolute(options.cache.join(format!("chain-{}-mib", options.mib)))?;
+        if home.exists() && (options.rebuild || !home.join(RECORD).exists()) {
+            fs::remove_dir_all(&home)?;
+        }
+        let (repositories, minio) = (home.join("repositories"), home.join("minio"));
+        for directory in [&repositories, &minio] {
+            fs::create_dir_all(directory)
+                .with_context(|| format!("cannot create {directory:?}; choose another --cache"))?;
+            give_to_test_user(directory);
+        }
+        Ok(Self {
+            contenders: Contenders::start(pgthaw, &minio),
+            home,
+            repositories,
+        })
+    }
+
+    /// The kept chain, which is built first if there is none.
+    pub fn chain(&self, mib: u32) -> Result<Chain> {
+        let record = self.home.join(RECORD);
+        if record.exists() {
+            eprintln!(
+                "reusing the chain in {:?}; --rebuild builds it again",
+                self.home
+            );
+        } else {
+            fs::write(&record, serde_json::to_vec_pretty(&self.build(mib)?)?)?;
+        }
+        serde_json::from_slice(&fs::read(&record)?)
+            .with_context(|| format!("cannot read {record:?}; use --rebuild"))
+    }
+
+    fn build(&self, mib: u32) -> Result<Chain> {
+        let scratch = Scratch::under(&self.home);
+        let source = start_source(&scratch.join("source"));
+        eprintln!("loading {mib} MiB");
+        source.sql(&format!("\\set mib {mib}\n{LOAD}"));
+
+        let directory = Place::Directory(&self.repositories);
+        self.contenders.pgbackrest_create(directory, &source);
+        let full = self.link(&source);
+        let full_to_minio = self.full_to_minio(&source);
+        let mut increments = Vec::new();
+        for (day, percent) in (1..).zip(CHURN_PERCENT) {
+            eprintln!("day {day}: changing {percent} %");
+            source.sql(&format!(
+                "\\set day {day}\n\\set percent {percent}\n{CHURN}"
+            ));
+            increments.push(self.link(&source));
+        }
+
+        // Both tools store the same objects in either place, so one chain serves both.
+        eprintln!("copying the repositories to MinIO");
+        for file in files_under(&self.repositories) {
+            let name = file.strip_prefix(&self.repositories)?.display();
+            self.contenders
+                .minio
+                .upload(&format!("{PREFIX}/{name}"), &file);
+        }
+        Ok(Chain {
+            full,
+            increments,
+            full_to_minio,
+            contents: source.contents(),
+        })
+    }
+
+    fn link(&self, source: &Postgres) -> Link {
+        let size = |tool| size_of_files(self.repositories.join(tool));
+        let before = Pair {
+            pgthaw: size("pgthaw"),
+            pgbackrest: size("pgbackrest"),
+        };
+        let usage = self.back_up(Place::Directory(&self.repositories), source);
+        let stored_bytes = Pair {
+            pgthaw: size("pgthaw") - before.pgthaw,
+            pgbackrest: size("pgbackrest") - before.pgbackrest,
+        };
+        Link {
+            usage,
+            stored_bytes,
+        }
+    }
+
+    fn full_to_minio(&self, source: &Postgres) -> Pair<Usage> {
+        let (place, minio) = (Place::Minio("full"), &self.contenders.minio);
+        self.contenders.pgbackrest_create(place, source);
+        let usage = self.back_up(place, source);
+        for (key, _) in minio.objects() {
+            minio.delete(&key);
+        }
+        usage
+    }
+
+    fn back_up(&self, place: Place, source: &Postgres) -> Pair<Usage> {
+        let timed = |command| {
+            // Neither tool pays for writes that came before it.
+            rustix::fs::sync();
+            measured(&command).1
+        };
+        let pgthaw = timed(self.contenders.pgthaw_backup(place, source));
+        let pgbackrest = timed(self.contenders.pgbackrest_backup(place, source));
+        eprintln!(
+            "backup: pgthaw {:.1?}, pgBackRest {:.1?}",
+            pgthaw.wall, pgbackrest.wall
+        );
+        Pair { pgthaw, pgbackrest }
+    }
+}
+
+/// Debian 13's pgBackRest knows PostgreSQL up to 17.
+fn start_source(data: &Path) -> Postgres {
+    Postgres::builder()
+        .major(17)
+        .directory(data)
+        .initdb_arg("--wal-segsize=16")
+        .setting("shared_buffers", "512MB")
+        .setting("maintenance_work_mem", "512MB")
+        .setting("work_mem", "64MB")
+        .setting("max_wal_size", "2GB")
+        .start()
+}
