@@ -12,6 +12,7 @@
 
 mod azurite;
 mod certificates;
+mod gate;
 mod minio;
 mod pgthaw;
 mod port;
@@ -24,6 +25,7 @@ mod tools;
 
 pub use azurite::Azurite;
 pub use certificates::{Authority, Identity};
+pub use gate::Gate;
 pub use minio::Minio;
 pub use pgthaw::{Outcome, Pgthaw, Running};
 pub use port::Port;

@@ -68,6 +68,18 @@ impl Pgthaw {
         self.on("restore", store).option("--to", target.as_ref())
     }
 
+    /// Has another program start it, as `nice` does.
+    pub fn under<S: AsRef<OsStr>>(&self, program: &str, arguments: &[S]) -> Self {
+        let mut wrapped: Vec<_> = arguments.iter().map(OsString::from).collect();
+        wrapped.push(self.binary.clone().into());
+        wrapped.extend(self.arguments.clone());
+        Self {
+            binary: program.into(),
+            arguments: wrapped,
+            variables: self.variables.clone(),
+        }
+    }
+
     pub fn command(&self) -> Command {
         let mut command = command(&self.binary);
         command.args(&self.arguments).envs(&self.variables);
