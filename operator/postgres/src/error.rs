@@ -179,7 +179,7 @@ impl ServerError {
                 REFUSED,
                 "check the user name, that the role has LOGIN, and its method in pg_hba.conf",
             ),
-            "42501" if self.routine == "InitPostgres" && names("sender") => {
+            "42501" if self.routine == "InitPostgres" => {
                 (REFUSED, "run `ALTER ROLE name REPLICATION` as a superuser")
             }
             "42501" => (
@@ -188,12 +188,12 @@ impl ServerError {
                  readable by the server or move it out of the data directory",
             ),
             "53300" if names("max_wal_senders") => (
-                BUSY,
+                if names(" 0)") { MISCONFIGURED } else { BUSY },
                 "a backup needs two free WAL senders: raise max_wal_senders, with wal_level at \
                  `replica` or above, and restart the server",
             ),
-            "53400" | "55000" if names("slot") && self.mentions("max_replication_slots") => (
-                BUSY,
+            code @ ("53400" | "55000") if self.mentions("max_replication_slots") => (
+                if code == "53400" { BUSY } else { MISCONFIGURED },
                 "a backup needs one free slot: drop an unused one or raise max_replication_slots",
             ),
             "55000" if self.mentions("wal_level") => (

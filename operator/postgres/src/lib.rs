@@ -1,12 +1,32 @@
 //! PostgreSQL's replication protocol, WAL and data directory.
 
+mod base_backup;
 mod byte_string;
+mod connection;
+mod control_file;
 mod data_path;
+mod dsn;
 mod error;
+mod files;
 mod history;
+mod manifest;
+mod recovery;
+mod replication;
+mod tar;
 mod values;
+mod wal_scanner;
+mod wal_stream;
 
+pub use base_backup::{BackupEnd, BackupEvent, BaseBackup, BaseBackupOptions, Tablespace};
+pub use connection::{Connection, Row, Rows};
 pub use data_path::DataPath;
+pub use dsn::Dsn;
 pub use error::{Error, Result, ServerError};
 pub use history::History;
+pub use manifest::amend_manifest;
+pub use recovery::{Neutralised, Prepared, RecoveryPlan, prepare_recovery};
+pub use replication::{Replication, Server};
+pub use tar::TarReader;
 pub use values::{Lsn, SystemId, Timeline, WalSegmentSize};
+pub use wal_scanner::{WalRecord, WalScanner};
+pub use wal_stream::{WalEvent, WalStream};
