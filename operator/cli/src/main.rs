@@ -1,1 +1,76 @@
-fn main() {}
+//! The `pgthaw` command: parse, call, print.
+
+mod arguments;
+mod commands;
+mod console;
+mod failure;
+mod report;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::{
+    console::{Console, Format},
+    failure::Failure,
+    report::Answer,
+};
+
+/// Backs PostgreSQL up to object storage, and brings it back fast.
+#[derive(Parser)]
+#[command(version, after_help = failure::EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// The form of the result, on stdout, and of progress, on stderr
+    #[arg(long, short, global = true, value_enum, ignore_case = true, default_value_t = Format::Text, display_order = 100)]
+    output: Format,
+
+    /// Also write the result or the error to this file, as short JSON
+    #[arg(long, global = true, value_name = "FILE", display_order = 101)]
+    report: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Take a backup, storing only the pages that changed since the last one
+    Backup(commands::backup::Args),
+    /// Restore a backup into a directory that `pg_ctl start` can start
+    Restore(commands::restore::Args),
+    /// Show the backups in a repository
+    List(commands::list::Args),
+}
+
+impl Command {
+    async fn run(self, console: &Console) -> Result<Answer, Failure> {
+        match self {
+            Self::Backup(args) => args.run(console).await,
+            Self::Restore(args) => args.run(console).await,
+            Self::List(args) => args.run().await,
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let cli = Cli::parse();
+    let console = Console::start(cli.output);
+    let outcome = tokio::select! {
+        outcome = cli.command.run(&console) => outcome,
+        failure = failure::interrupted() => Err(failure),
+    };
+    if let Some(path) = &cli.report
+        && let Err(error) = report::write(path, &outcome)
+    {
+        tracing::warn!("cannot write the report to {}: {error}", path.display());
+    }
+    match outcome.and_then(|answer| console.print(&answer)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            console.complain(&failure);
+            failure.exit_code()
+        }
+    }
+}

@@ -25,19 +25,15 @@ struct Entry {
 }
 
 /// Rewrites `backup_manifest` so that `pg_verifybackup` accepts the directory as it now is: the
-/// `changed` files are listed afresh if they exist, and paths that were `left_out` are dropped.
-pub fn amend_manifest(
-    data_dir: &Path,
-    changed: &[DataPath],
-    left_out: impl Fn(&[u8]) -> bool,
-) -> Result<()> {
+/// `changed` files are listed afresh if they exist, and dropped if they do not.
+pub fn amend_manifest(data_dir: &Path, changed: &[DataPath]) -> Result<()> {
     let changed: BTreeSet<_> = changed.iter().collect();
     let mut fresh = Vec::new();
     for path in &changed {
         let file = data_dir.join(path.as_path());
         fresh.extend(describe(path, &file).map_err(Error::file("read", &file))?);
     }
-    let is_stale = |path: &[u8]| left_out(path) || changed.iter().any(|c| c.as_bytes() == path);
+    let is_stale = |path: &[u8]| changed.iter().any(|c| c.as_bytes() == path);
 
     let path = data_dir.join(FILE_NAME);
     let draft = path.with_extension("tmp");

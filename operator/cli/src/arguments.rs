@@ -1,0 +1,53 @@
+//! Flags that several commands share.
+//!
+//! URLs and DSNs are parsed after clap, which would quote a rejected value, password and all.
+
+use std::num::NonZeroUsize;
+
+use clap::builder::BoolishValueParser;
+use pgthaw_engine::Resources;
+use pgthaw_repository::{Credentials, Result, Store};
+
+#[derive(clap::Args)]
+pub struct RepositoryArgs {
+    /// The repository: s3://bucket/path, gs://…, az://…, file://… or a directory
+    #[arg(long, value_name = "URL", env = "PGTHAW_REPO", hide_env_values = true)]
+    repo: String,
+
+    /// Without keys in the environment, use the cloud's workload identity or instance metadata
+    #[arg(long, env = "PGTHAW_AMBIENT_CREDENTIALS", value_parser = BoolishValueParser::new(), display_order = 90)]
+    ambient_credentials: bool,
+}
+
+impl RepositoryArgs {
+    pub fn store(&self) -> Result<Store> {
+        Store::open(&self.repo.parse()?, &self.credentials())
+    }
+
+    pub fn store_to_create(&self) -> Result<Store> {
+        Store::open_or_create(&self.repo.parse()?, &self.credentials())
+    }
+
+    fn credentials(&self) -> Credentials {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Credentials::new(
+            std::env::vars_os().filter_map(text),
+            self.ambient_credentials,
+        )
+    }
+}
+
+#[derive(clap::Args)]
+pub struct JobsArgs {
+    /// Threads that hash and compress [default: every core that the cgroup allows]
+    #[arg(long, short, value_name = "N", display_order = 80)]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl JobsArgs {
+    pub fn resources(&self) -> Resources {
+        Resources::detect(self.jobs)
+    }
+}

@@ -1,0 +1,104 @@
+//! `pgthaw backup`
+
+use std::time::Instant;
+
+use bytesize::ByteSize;
+use pgthaw_engine::{Progress, backup};
+use pgthaw_postgres::{Dsn, SystemId};
+use serde::Serialize;
+
+use super::list::Entry;
+use crate::{
+    arguments::{JobsArgs, RepositoryArgs},
+    console::Console,
+    failure::Failure,
+    report::Answer,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    repository: RepositoryArgs,
+
+    /// The server, as a libpq URI or as key=value pairs. The PG* variables fill in the rest
+    #[arg(
+        long,
+        value_name = "DSN",
+        env = "PGTHAW_SOURCE",
+        hide_env_values = true
+    )]
+    source: String,
+
+    /// Store every page, sharing none with earlier backups
+    #[arg(long)]
+    full: bool,
+
+    /// Confirm that the source is now this cluster, after it was recreated or upgraded
+    #[arg(long, value_name = "SYSTEM_ID")]
+    new_cluster: Option<SystemId>,
+
+    /// Keep a backup whose pages fail their checksums at the source, marked as damaged
+    #[arg(long)]
+    keep_damaged: bool,
+
+    /// Any text. If a backup was made with the same text, return that one and take no other
+    #[arg(long, value_name = "TOKEN")]
+    request_id: Option<String>,
+
+    #[command(flatten)]
+    jobs: JobsArgs,
+}
+
+#[derive(Serialize)]
+struct Taken {
+    #[serde(flatten)]
+    backup: Entry,
+    seconds: f64,
+}
+
+impl Args {
+    pub async fn run(self, console: &Console) -> Result<Answer, Failure> {
+        let began = Instant::now();
+        let options = backup::Options {
+            source: Dsn::parse(&self.source)?,
+            full: self.full,
+            new_cluster: self.new_cluster,
+            keep_damaged: self.keep_damaged,
+            request_id: self.request_id,
+            resources: self.jobs.resources(),
+        };
+        let (store, progress) = (self.repository.store_to_create()?, Progress::default());
+        let manifest = console
+            .following(&progress, backup::run(store, &options, &progress))
+            .await?;
+        let seconds = began.elapsed().as_secs_f64();
+
+        let kind = manifest
+            .parent
+            .as_ref()
+            .map_or("Full backup".to_owned(), |parent| {
+                format!("Incremental backup on {parent}")
+            });
+        let (size, stored) = (
+            ByteSize(manifest.size_bytes()),
+            ByteSize(manifest.stored_bytes),
+        );
+        let mut lines = vec![format!(
+            "{kind}: {size}, stored as {stored}, in {seconds:.1} s"
+        )];
+        if !manifest.is_sound() {
+            lines.push(format!(
+                "Marked as damaged: pages fail their checksums in {}",
+                manifest.checksum_failures.join(", ")
+            ));
+        }
+        lines.push(manifest.id.to_string());
+        Ok(Answer::new(
+            lines.join("\n"),
+            &Taken {
+                backup: Entry::from(&manifest),
+                seconds,
+            },
+        ))
+    }
+}

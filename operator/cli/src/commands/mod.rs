@@ -1,0 +1,5 @@
+//! One module for each subcommand.
+
+pub mod backup;
+pub mod list;
+pub mod restore;

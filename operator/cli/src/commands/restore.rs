@@ -1,0 +1,172 @@
+//! `pgthaw restore`
+
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use pgthaw_engine::{
+    Progress,
+    restore::{self, Destination, Need, Outcome},
+};
+use pgthaw_postgres::Dsn;
+use pgthaw_repository::{BackupId, Manifest};
+use serde_json::json;
+
+use crate::{
+    arguments::{JobsArgs, RepositoryArgs},
+    console::Console,
+    failure::Failure,
+    report::Answer,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    repository: RepositoryArgs,
+
+    /// The data directory to fill. It must be empty or absent
+    #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
+    to: Option<PathBuf>,
+
+    /// The backup to restore [default: the newest]
+    #[arg(long, value_name = "ID")]
+    backup: Option<BackupId>,
+
+    /// Make the copy a standby of this primary, which must be reachable and still have the WAL
+    #[arg(
+        long,
+        value_name = "DSN",
+        env = "PGTHAW_STANDBY",
+        hide_env_values = true
+    )]
+    standby: Option<String>,
+
+    /// Put a tablespace, named by its old path or its oid, in NEW [default: inside the data directory]
+    #[arg(long, value_name = "OLD=NEW", value_parser = parse_mapping)]
+    tablespace: Vec<(String, PathBuf)>,
+
+    /// Put pg_wal in this directory
+    #[arg(long, value_name = "DIR")]
+    wal_dir: Option<PathBuf>,
+
+    /// Do not wait for the files to reach the disk. A crash soon after can then corrupt the copy
+    #[arg(long)]
+    no_sync: bool,
+
+    /// Say which backup would be restored and how much room it needs, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Any text. If the directory was restored with the same text, succeed without touching it
+    #[arg(long, value_name = "TOKEN")]
+    request_id: Option<String>,
+
+    #[command(flatten)]
+    jobs: JobsArgs,
+}
+
+fn parse_mapping(text: &str) -> Result<(String, PathBuf), &'static str> {
+    match text.trim().split('=').collect::<Vec<_>>()[..] {
+        [old, new] if !old.is_empty() && !new.is_empty() => Ok((old.to_owned(), new.into())),
+        _ => Err(
+            "write OLD=NEW with one '='; name the tablespace by its oid if its path has another",
+        ),
+    }
+}
+
+impl Args {
+    pub async fn run(self, console: &Console) -> Result<Answer, Failure> {
+        let data_dir = self.to.filter(|_| !self.dry_run);
+        if let (Some(data_dir), Some(request_id)) = (&data_dir, &self.request_id)
+            && let Some(outcome) = Outcome::recorded(data_dir, request_id)
+        {
+            tracing::info!("this restore has been done already");
+            return Ok(restored(&outcome));
+        }
+        let standby = self.standby.as_deref().map(Dsn::parse).transpose()?;
+        let (repository, backup) =
+            restore::choose(self.repository.store()?, self.backup.as_ref()).await?;
+        let Some(data_dir) = data_dir else {
+            return Ok(planned(&backup));
+        };
+        let options = restore::Options {
+            destination: Destination {
+                data_dir,
+                wal_dir: self.wal_dir,
+                tablespaces: self.tablespace,
+            },
+            standby,
+            sync: !self.no_sync,
+            request_id: self.request_id,
+            resources: self.jobs.resources(),
+        };
+        let progress = Progress::default();
+        let outcome = console
+            .following(
+                &progress,
+                restore::run(&repository, &backup, &options, &progress),
+            )
+            .await?;
+        Ok(restored(&outcome))
+    }
+}
+
+fn planned(backup: &Manifest) -> Answer {
+    let required = Need::all(backup).bytes;
+    let mut lines = vec![format!(
+        "Would restore backup {} of PostgreSQL {}: {}, needing {} free",
+        backup.id,
+        backup.cluster.major,
+        ByteSize(backup.size_bytes()),
+        ByteSize(required)
+    )];
+    let mut tablespaces = Vec::new();
+    for tablespace in &backup.tablespaces {
+        lines.push(format!(
+            "Tablespace {} was at {}: {}",
+            tablespace.oid,
+            tablespace.location,
+            ByteSize(tablespace.size_bytes)
+        ));
+        tablespaces.push(json!({"oid": tablespace.oid, "location": tablespace.location, "sizeBytes": tablespace.size_bytes}));
+    }
+    let result = json!({
+        "backup": backup.id,
+        "postgresMajor": backup.cluster.major,
+        "sizeBytes": backup.size_bytes(),
+        "requiredBytes": required,
+        "walBytes": Need::wal(backup).bytes,
+        "tablespaces": tablespaces,
+    });
+    Answer::new(lines.join("\n"), &result)
+}
+
+fn restored(outcome: &Outcome) -> Answer {
+    let mut lines = vec![
+        format!(
+            "Restored backup {} of PostgreSQL {} to {}",
+            outcome.backup,
+            outcome.postgres_major,
+            outcome.data_directory.display()
+        ),
+        format!(
+            "{} in {} files, in {:.2} s ({}/s)",
+            ByteSize(outcome.size_bytes),
+            outcome.files,
+            outcome.seconds,
+            ByteSize(outcome.bytes_per_second)
+        ),
+        format!(
+            "Write efficiency {:.0} %, fetch efficiency {:.0} % ({} fetched)",
+            100.0 * outcome.write_efficiency,
+            100.0 * outcome.fetch_efficiency,
+            ByteSize(outcome.fetched_bytes)
+        ),
+    ];
+    if !outcome.neutralised.is_empty() {
+        lines.push(format!(
+            "Neutralised in postgresql.auto.conf: {}",
+            outcome.neutralised.join(", ")
+        ));
+    }
+    Answer::new(lines.join("\n"), outcome)
+}

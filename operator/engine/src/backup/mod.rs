@@ -1,0 +1,179 @@
+//! Takes a backup over the replication protocol, and publishes it once all of it is stored.
+
+mod files;
+mod lineage;
+mod wal;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use pgthaw_postgres::{BaseBackupOptions, Dsn, Lsn, Replication, SystemId};
+use pgthaw_repository::{BackupId, Baseline, Cluster, FileSet, Manifest, Repository, Store};
+use tokio::sync::oneshot;
+
+use crate::{Encoders, Error, Ingest, Progress, Resources, Result};
+
+pub struct Options {
+    pub source: Dsn,
+    /// Share no pages with earlier backups.
+    pub full: bool,
+    /// Consent to back up this cluster into a repository that holds another.
+    pub new_cluster: Option<SystemId>,
+    pub keep_damaged: bool,
+    /// Makes a repeated call return the backup of the first.
+    pub request_id: Option<String>,
+    pub resources: Resources,
+}
+
+pub async fn run(store: Store, options: &Options, progress: &Progress) -> Result<Manifest> {
+    let source = Replication::connect(&options.source).await?;
+    let (repository, catalog) = Repository::open_or_create(store).await?;
+    let request_id = options.request_id.as_deref();
+    if let Some(made) = lineage::already_made(&catalog, request_id) {
+        return Ok(made.clone());
+    }
+    let manifest = take(source, &repository, &catalog, options, progress).await?;
+    let publish = repository.update(|catalog| {
+        if let Some(made) = lineage::already_made(catalog, request_id) {
+            return Ok(made.clone());
+        }
+        lineage::admit(catalog, manifest.cluster.system_id, options.new_cluster)?;
+        catalog.backups.push(manifest.clone());
+        Ok(manifest.clone())
+    });
+    publish.await
+}
+
+async fn take(
+    mut source: Replication,
+    repository: &Repository,
+    catalog: &pgthaw_repository::Catalog,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Manifest> {
+    let server = source.server().clone();
+    let cluster = Cluster {
+        system_id: server.system_id,
+        major: server.major,
+        block_size: server.block_size,
+        wal_segment_size: server.wal_segment_size,
+    };
+    lineage::admit(catalog, cluster.system_id, options.new_cluster)?;
+    let history = source.history(server.timeline).await?;
+    let position = (!server.in_recovery).then_some(server.flush_lsn);
+    let parent = lineage::parent(catalog, &cluster, &history, position).filter(|_| !options.full);
+    let baseline = open_baseline(repository, parent, options.resources).await?;
+    let parent = parent.filter(|_| baseline.is_some());
+    match parent {
+        Some(parent) => tracing::info!(parent = %parent.id, "taking an incremental backup"),
+        None => tracing::info!("taking a full backup"),
+    }
+
+    let started_at = Timestamp::now();
+    let id = BackupId::generate(started_at);
+    // Before the checkpoint, so that none of the backup's WAL can be recycled.
+    let slot = source.create_temporary_slot().await?;
+    let request = BaseBackupOptions {
+        label: format!("pgthaw {id}"),
+        estimate_size: parent.is_none(),
+    };
+    let base = source.connect_again().await?.base_backup(request).await?;
+    progress.expect(
+        base.estimated_bytes()
+            .or(parent.map(|parent| parent.data.totals.bytes))
+            .unwrap_or(0),
+    );
+    let (start_lsn, start_timeline) = base.start();
+    let segment_size = cluster.wal_segment_size;
+    let start_history = source.history(start_timeline).await?;
+    let stream = source
+        .stream_wal(
+            Some(&slot),
+            start_timeline,
+            segment_size.segment_start(start_lsn),
+        )
+        .await?;
+
+    let encoders = Encoders::new(repository, options.resources);
+    let (tell_stop, stop_known) = oneshot::channel();
+    let store_files = async {
+        let depth = (2 * options.resources.jobs + 1).min(options.resources.chunks_in(4));
+        let mut ingest = Ingest::new(&encoders, baseline, depth);
+        let (end, tablespaces) = files::receive(base, &mut ingest, progress).await?;
+        end.warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("the source warns: {warning}"));
+        if !end.checksum_failures.is_empty() && !options.keep_damaged {
+            return Err(Error::ChecksumFailures {
+                files: end.checksum_failures,
+            });
+        }
+        // A primary ends the segment with the backup. Keeping all of it lets a restored standby
+        // ask for the next one first, which the primary keeps longer.
+        let wal_end = if server.in_recovery {
+            end.lsn
+        } else {
+            Lsn(end.lsn.0.next_multiple_of(segment_size.bytes()))
+        };
+        let _ = tell_stop.send(wal::Stop {
+            timeline: end.timeline,
+            lsn: wal_end,
+        });
+        Ok((ingest.finish().await?, end, wal_end, tablespaces))
+    };
+    let wal_ingest = Ingest::new(&encoders, None, options.resources.jobs.div_ceil(4));
+    let store_wal = wal::store(
+        stream,
+        start_history,
+        start_lsn,
+        segment_size,
+        stop_known,
+        wal_ingest,
+    );
+    let ((data, end, wal_end, tablespaces), wal) = tokio::try_join!(store_files, store_wal)?;
+
+    Ok(Manifest {
+        id,
+        parent: parent.map(|parent| parent.id.clone()),
+        request_id: options.request_id.clone(),
+        started_at,
+        finished_at: Timestamp::now(),
+        cluster,
+        from_standby: server.in_recovery,
+        start_timeline,
+        history: wal.history,
+        start_lsn,
+        end_lsn: end.lsn,
+        wal_end,
+        tablespaces,
+        checksum_failures: end.checksum_failures,
+        data,
+        wal: wal.files,
+        stored_bytes: encoders.stored_bytes(),
+    })
+}
+
+/// `None` also if the parent's index is damaged: the new backup then stands alone.
+async fn open_baseline(
+    repository: &Repository,
+    parent: Option<&Manifest>,
+    resources: Resources,
+) -> Result<Option<Arc<Baseline>>> {
+    let Some(parent) = parent else {
+        return Ok(None);
+    };
+    let open = async {
+        Baseline::open(
+            FileSet::open(repository, &parent.data).await?,
+            resources.memory_bytes / 4,
+        )
+        .await
+    };
+    match open.await {
+        Err(error) if error.is_damage() => {
+            tracing::warn!("not building on backup {}: {error}", parent.id);
+            Ok(None)
+        }
+        opened => Ok(Some(opened?)),
+    }
+}

@@ -1,0 +1,65 @@
+//! What a restore did, and the receipt that lets a repeated request find that out.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use pgthaw_repository::BackupId;
+use serde::{Deserialize, Serialize};
+
+use super::{CONTROL_FILE, claim::write_durably};
+use crate::{Result, error::At};
+
+pub(super) const RECEIPT: &str = "pgthaw.restored";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub backup: BackupId,
+    pub postgres_major: u32,
+    pub data_directory: PathBuf,
+    pub size_bytes: u64,
+    pub fetched_bytes: u64,
+    pub written_bytes: u64,
+    pub files: u64,
+    pub seconds: f64,
+    pub bytes_per_second: u64,
+    /// Restored bytes over written bytes.
+    pub write_efficiency: f64,
+    /// Needed bytes over fetched bytes.
+    pub fetch_efficiency: f64,
+    /// The inherited settings that were changed to make the copy safe.
+    pub neutralised: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Receipt {
+    request_id: String,
+    outcome: Outcome,
+}
+
+impl Outcome {
+    pub(super) fn took(&mut self, elapsed: std::time::Duration) {
+        self.seconds = elapsed.as_secs_f64();
+        self.bytes_per_second = (self.size_bytes as f64 / self.seconds) as u64;
+    }
+
+    pub(super) fn record(&self, request_id: &str) -> Result<()> {
+        let path = self.data_directory.join(RECEIPT);
+        let receipt = Receipt {
+            request_id: request_id.to_owned(),
+            outcome: self.clone(),
+        };
+        write_durably(&path, &serde_json::to_vec(&receipt).at("write", &path)?)
+    }
+
+    /// The outcome of this very request, if it has been carried out in `data_dir`.
+    pub fn recorded(data_dir: &Path, request_id: &str) -> Option<Self> {
+        let receipt: Receipt =
+            serde_json::from_slice(&fs::read(data_dir.join(RECEIPT)).ok()?).ok()?;
+        (receipt.request_id == request_id && data_dir.join(CONTROL_FILE).exists())
+            .then_some(receipt.outcome)
+    }
+}

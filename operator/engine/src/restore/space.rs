@@ -1,0 +1,41 @@
+//! Refuses a restore that its volumes have no room for.
+
+use std::{collections::BTreeMap, os::unix::fs::MetadataExt};
+
+use super::layout::{Layout, Need, existing_ancestor};
+use crate::{Error, Result, error::At};
+
+pub(super) fn check(layout: &Layout) -> Result<()> {
+    let mut volumes = BTreeMap::new();
+    for root in layout.roots() {
+        let existing = existing_ancestor(&root.path);
+        let device = existing.metadata().at("use", existing)?.dev();
+        let (_, need) = volumes
+            .entry(device)
+            .or_insert((&root.path, Need::default()));
+        *need = need.plus(root.need);
+    }
+    for (path, need) in volumes.into_values() {
+        let volume = rustix::fs::statvfs(existing_ancestor(path)).at("measure", path)?;
+        let (path, free) = (
+            path.clone(),
+            volume.f_bavail.saturating_mul(volume.f_frsize),
+        );
+        // A file system without a fixed size, or without a fixed number of files, reports none.
+        if volume.f_blocks > 0 && free < need.bytes {
+            return Err(Error::TargetTooSmall {
+                path,
+                needed: need.bytes,
+                free,
+            });
+        }
+        if volume.f_files > 0 && volume.f_favail < need.files {
+            return Err(Error::TooFewInodes {
+                path,
+                needed: need.files,
+                free: volume.f_favail,
+            });
+        }
+    }
+    Ok(())
+}

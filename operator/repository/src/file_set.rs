@@ -1,0 +1,107 @@
+//! Reads the index of a stored set of files, a little at a time.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use pgthaw_postgres::DataPath;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    BlobRef, Chunk, Error, FileSetRef, PackUse, ReadPlan, Repository, Result,
+    format::block::{MAX_ROOT_BYTES, Root, decode_block, unpack_value},
+};
+
+/// Blocks are fetched in groups of this many.
+pub(crate) const GROUP_BLOCKS: usize = 32;
+
+/// A cheap handle.
+#[derive(Clone)]
+pub struct FileSet {
+    pub(crate) repository: Repository,
+    pub(crate) root: Arc<Root>,
+}
+
+impl FileSet {
+    pub async fn open(repository: &Repository, stored: &FileSetRef) -> Result<Self> {
+        Ok(Self {
+            repository: repository.clone(),
+            root: Arc::new(read_value(repository, &stored.root).await?),
+        })
+    }
+
+    pub fn directories(&self) -> &[DataPath] {
+        &self.root.directories
+    }
+
+    pub fn packs(&self) -> &[PackUse] {
+        &self.root.packs
+    }
+
+    /// Every chunk, in the order in which the files were stored.
+    pub fn chunks(&self) -> impl Stream<Item = Result<Chunk>> + Send + 'static + use<> {
+        let files = self.clone();
+        stream::iter(0..self.root.blocks.len().div_ceil(GROUP_BLOCKS))
+            .map(move |group| {
+                let files = files.clone();
+                async move { files.read_group(group).await }
+            })
+            .buffered(2)
+            .map_ok(|blocks| stream::iter(blocks).map(|block| block.decode()))
+            .try_flatten()
+            .map_ok(|chunks| stream::iter(chunks).map(Ok))
+            .try_flatten()
+    }
+
+    pub(crate) async fn read_group(&self, group: usize) -> Result<Vec<StoredBlock>> {
+        let blobs = self
+            .root
+            .blocks
+            .chunks(GROUP_BLOCKS)
+            .nth(group)
+            .unwrap_or_default();
+        let plan = ReadPlan::for_link(
+            blobs.iter().copied(),
+            &self.repository.store().download_link(),
+        );
+        let fetched = plan.fetch(&self.repository).await?;
+        let open = |blob: &BlobRef| {
+            let content = self.repository.open_blob(blob, &fetched.shared(blob))?;
+            Ok(StoredBlock {
+                blob: *blob,
+                content,
+            })
+        };
+        blobs.iter().map(open).collect()
+    }
+}
+
+/// A checked block, still compressed.
+#[derive(Clone)]
+pub(crate) struct StoredBlock {
+    blob: BlobRef,
+    pub content: Bytes,
+}
+
+impl StoredBlock {
+    pub fn decode(&self) -> Result<Vec<Chunk>> {
+        decode_block(&self.content).ok_or_else(|| malformed(&self.blob))
+    }
+}
+
+pub(crate) async fn read_value<T: DeserializeOwned>(
+    repository: &Repository,
+    blob: &BlobRef,
+) -> Result<T> {
+    if u64::from(blob.len) > MAX_ROOT_BYTES {
+        return Err(malformed(blob));
+    }
+    unpack_value(&repository.read_blob(blob).await?, MAX_ROOT_BYTES).ok_or_else(|| malformed(blob))
+}
+
+fn malformed(blob: &BlobRef) -> Error {
+    Error::damaged(
+        blob.object,
+        format!("the index at byte {} is malformed", blob.offset),
+    )
+}

@@ -1,0 +1,155 @@
+//! Turns a chunk's bytes into compressed frames, and frames back into its bytes.
+
+use arrayvec::ArrayVec;
+use zstd::zstd_safe::{self, CCtx, DCtx};
+
+use super::{
+    chunk::{CHUNK_PAGES, Chunk, Extent, FRAME_PAGES, Frame, PAGE_BYTES},
+    seal::{self, Keys, PageHash},
+};
+use crate::{Error, Result};
+
+const FRAME_BYTES: usize = FRAME_PAGES * PAGE_BYTES;
+/// On database pages, level 3 stores no less and takes longer.
+const LEVEL: i32 = 1;
+static ZERO_PAGE: [u8; PAGE_BYTES] = [0; PAGE_BYTES];
+
+/// What an earlier backup holds of a chunk.
+#[derive(Debug, Clone, Default)]
+pub struct Known {
+    pub frames: Vec<Frame>,
+    /// By page. `None` where nothing is stored, or its hash could not be read.
+    pub hashes: Vec<Option<PageHash>>,
+}
+
+/// A chunk whose new frames have no place in a pack yet.
+pub struct Encoded {
+    pub extent: Extent,
+    pub kept: Vec<Frame>,
+    pub fresh: Vec<FreshFrame>,
+}
+
+pub struct FreshFrame {
+    pub(crate) compressed: Vec<u8>,
+    pub(crate) pages: ArrayVec<(u16, PageHash), FRAME_PAGES>,
+}
+
+pub struct Encoder {
+    keys: Keys,
+    zstd: CCtx<'static>,
+    gathered: Vec<u8>,
+    compressed: Vec<u8>,
+}
+
+impl Encoder {
+    pub fn new(keys: Keys) -> Self {
+        Self {
+            keys,
+            zstd: CCtx::create(),
+            gathered: Vec::with_capacity(FRAME_BYTES),
+            compressed: Vec::with_capacity(zstd_safe::compress_bound(FRAME_BYTES)),
+        }
+    }
+
+    /// Compresses the pages of `bytes` that are neither zeros nor already `known`.
+    pub fn encode(&mut self, extent: Extent, bytes: &[u8], known: Known) -> Encoded {
+        let mut unchanged = [false; CHUNK_PAGES];
+        let mut fresh = Vec::new();
+        let mut pages = ArrayVec::new();
+        for (number, page) in bytes.chunks(PAGE_BYTES).enumerate() {
+            if *page == ZERO_PAGE[..page.len()] {
+                continue;
+            }
+            let hash = self.keys.hash_page(page);
+            if known.hashes.get(number) == Some(&Some(hash)) {
+                unchanged[number] = true;
+                continue;
+            }
+            self.gathered.extend_from_slice(page);
+            pages.push((number as u16, hash));
+            if pages.is_full() {
+                fresh.push(self.compress(pages.take()));
+            }
+        }
+        if !pages.is_empty() {
+            fresh.push(self.compress(pages));
+        }
+        let kept = known
+            .frames
+            .into_iter()
+            .filter_map(|frame| frame.retaining(|page| unchanged[page]));
+        Encoded {
+            extent,
+            kept: kept.collect(),
+            fresh,
+        }
+    }
+
+    fn compress(&mut self, pages: ArrayVec<(u16, PageHash), FRAME_PAGES>) -> FreshFrame {
+        self.zstd
+            .compress(&mut self.compressed, &self.gathered, LEVEL)
+            .expect("the buffer has room for zstd's worst case");
+        self.gathered.clear();
+        FreshFrame {
+            compressed: self.compressed.clone(),
+            pages,
+        }
+    }
+}
+
+pub struct Decoder {
+    zstd: DCtx<'static>,
+    pages: Vec<u8>,
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self {
+            zstd: DCtx::create(),
+            pages: vec![0; FRAME_BYTES],
+        }
+    }
+}
+
+impl Decoder {
+    /// Fills `out`, of the chunk's length, from the stored bytes of each of its frames.
+    pub fn decode<'a>(
+        &mut self,
+        chunk: &Chunk,
+        sealed: impl Iterator<Item = &'a [u8]>,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let mut supplied = [false; CHUNK_PAGES];
+        for (frame, sealed) in chunk.frames.iter().zip(sealed) {
+            self.place(&chunk.extent, frame, sealed, out)?;
+            frame.live().for_each(|(_, page)| supplied[page] = true);
+        }
+        for page in (0..chunk.extent.pages()).filter(|page| !supplied[*page]) {
+            out[chunk.extent.page_range(page)].fill(0);
+        }
+        Ok(())
+    }
+
+    fn place(
+        &mut self,
+        extent: &Extent,
+        frame: &Frame,
+        sealed: &[u8],
+        out: &mut [u8],
+    ) -> Result<()> {
+        let damaged = |fault: &str| Error::damaged(frame.blob.object, fault);
+        let compressed = seal::open(&frame.blob, sealed)?;
+        let len = self
+            .zstd
+            .decompress(self.pages.as_mut_slice(), compressed)
+            .map_err(|code| damaged(zstd_safe::get_error_name(code)))?;
+        for (slot, page) in frame.live() {
+            let target = &mut out[extent.page_range(page)];
+            match self.pages[..len].chunks(PAGE_BYTES).nth(slot) {
+                Some(source) if source.len() == target.len() => target.copy_from_slice(source),
+                _ => return Err(damaged("a frame does not match the index")),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! What the repository records about a backup.
+
+use std::{convert::Infallible, fmt, str::FromStr};
+
+use jiff::Timestamp;
+use pgthaw_postgres::{History, Lsn, SystemId, Timeline, WalSegmentSize};
+use serde::{Deserialize, Serialize};
+
+use super::object::BlobRef;
+
+/// The start time in UTC and a random suffix, as in `20270105T095410Z-3fa9c1`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct BackupId(String);
+
+impl BackupId {
+    pub fn generate(started_at: Timestamp) -> Self {
+        Self(format!(
+            "{}-{:06x}",
+            started_at.strftime("%Y%m%dT%H%M%SZ"),
+            fastrand::u32(..1 << 24)
+        ))
+    }
+}
+
+impl FromStr for BackupId {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        let text = text.trim();
+        Ok(Self(match text.split_once('-') {
+            Some((time, suffix)) => format!("{}-{}", time.to_uppercase(), suffix.to_lowercase()),
+            None => text.to_owned(),
+        }))
+    }
+}
+
+impl fmt::Display for BackupId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    pub id: BackupId,
+    /// The backup whose unchanged pages this one shares. A restore never reads the parent's index.
+    pub parent: Option<BackupId>,
+    /// Lets a repeated request find the backup that it already made.
+    pub request_id: Option<String>,
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+    pub cluster: Cluster,
+    pub from_standby: bool,
+    pub start_timeline: Timeline,
+    /// Of the timeline on which the backup ended.
+    pub history: History,
+    pub start_lsn: Lsn,
+    /// Where the files become consistent.
+    pub end_lsn: Lsn,
+    /// Where the backup's own WAL ends.
+    pub wal_end: Lsn,
+    pub tablespaces: Vec<Tablespace>,
+    /// Files in which the server found pages that fail their checksums.
+    pub checksum_failures: Vec<String>,
+    pub data: FileSetRef,
+    pub wal: FileSetRef,
+    /// What this backup added to the store.
+    pub stored_bytes: u64,
+}
+
+impl Manifest {
+    pub fn is_sound(&self) -> bool {
+        self.checksum_failures.is_empty()
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.data.totals.bytes + self.wal.totals.bytes
+    }
+
+    pub fn files(&self) -> u64 {
+        self.data.totals.files + self.wal.totals.files
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    pub system_id: SystemId,
+    pub major: u32,
+    pub block_size: u32,
+    pub wal_segment_size: WalSegmentSize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tablespace {
+    pub oid: u32,
+    /// Its path at the source.
+    pub location: String,
+    pub size_bytes: u64,
+    pub files: u64,
+}
+
+/// A stored set of files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileSetRef {
+    pub root: BlobRef,
+    pub totals: Totals,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    pub files: u64,
+    pub bytes: u64,
+    /// The stored size of the frames that it needs.
+    pub frame_bytes: u64,
+    /// The share of those bytes that is not superseded pages.
+    pub live_bytes: u64,
+}

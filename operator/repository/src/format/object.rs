@@ -1,0 +1,62 @@
+//! Names of objects, and references to the sealed blobs inside them.
+
+use std::{fmt, ops::Range};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+/// One writer's namespace. No two runs share one, so their objects cannot collide.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RunId(Uuid);
+
+impl RunId {
+    pub fn generate() -> Self {
+        Self(Uuid::now_v7())
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.simple().fmt(f)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ObjectKind {
+    Pack,
+    Index,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ObjectId {
+    pub kind: ObjectKind,
+    pub run: RunId,
+    pub number: u32,
+}
+
+/// The object's name in the store.
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let directory = match self.kind {
+            ObjectKind::Pack => "packs",
+            ObjectKind::Index => "index",
+        };
+        write!(f, "{directory}/{}/{:08}", self.run, self.number)
+    }
+}
+
+/// A sealed range of an object: the unit that can be read and checked by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct BlobRef {
+    pub object: ObjectId,
+    pub offset: u32,
+    /// With the seal's tag.
+    pub len: u32,
+}
+
+impl BlobRef {
+    pub fn range(&self) -> Range<u64> {
+        u64::from(self.offset)..u64::from(self.offset) + u64::from(self.len)
+    }
+}
