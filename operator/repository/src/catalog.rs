@@ -58,6 +58,7 @@ impl Catalog {
 struct Header {
     format: u32,
     /// Tells apart two writers' attempts at the same version.
+    #[serde(default)]
     salt: Uuid,
 }
 

@@ -24,6 +24,8 @@ pub struct LinkModel {
     round: Round,
     /// The whole link's bytes a second when concurrency was last raised. It fades, to probe again.
     plateau: f64,
+    /// The concurrency to go back to if the last raise gains nothing.
+    before_probe: Option<usize>,
     throttled_at: Option<Duration>,
 }
 
@@ -56,6 +58,7 @@ impl Default for LinkModel {
             bandwidth: None,
             round: Round::default(),
             plateau: 0.0,
+            before_probe: None,
             throttled_at: None,
         }
     }
@@ -116,11 +119,14 @@ impl LinkModel {
     }
 
     fn judge(&mut self, throughput: f64) {
+        let before_probe = self.before_probe.take();
         if throughput < 1.1 * self.plateau {
+            self.concurrency = before_probe.unwrap_or(self.concurrency);
             self.plateau *= 0.98;
             return;
         }
         self.plateau = throughput;
+        self.before_probe = Some(self.concurrency);
         // After throttling, the store's limit is near: creep up to it.
         let step = if self.throttled_at.is_some() {
             self.concurrency.div_ceil(8)
@@ -136,6 +142,7 @@ impl LinkModel {
             self.throttled_at = Some(now);
             self.concurrency = self.concurrency.div_ceil(2);
             self.plateau = 0.0;
+            self.before_probe = None;
             self.round = Round::default();
         }
     }
