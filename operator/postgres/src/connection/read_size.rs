@@ -56,3 +56,20 @@ impl ReadSize {
         self.previous_rate = rate;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_stays_around_the_best_size_and_follows_it_when_it_moves() {
+        let mut size = ReadSize::new();
+        for best in [512 << 10, SMALLEST, LARGEST, 64 << 10] {
+            for trial in 0..20 {
+                let steps_away = size.bytes().ilog2().abs_diff(best.ilog2());
+                assert!(trial < 10 || steps_away <= 1, "{} for {best}", size.bytes());
+                size.conclude(1.0 / f64::from(1 + steps_away));
+            }
+        }
+    }
+}

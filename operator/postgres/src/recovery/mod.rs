@@ -19,6 +19,7 @@ const MAIN_FILE: &str = "postgresql.conf";
 const AUTO_FILE: &str = "postgresql.auto.conf";
 const STANDBY_SIGNAL: &str = "standby.signal";
 const RECOVERY_SIGNAL: &str = "recovery.signal";
+const FIRST_MAJOR_WITH_HBA_INCLUDES: u32 = 16;
 const HEADING: &[u8] = b"# Set by pgthaw when it restored this directory.\n";
 
 /// Stand-ins for the files that Debian and some images keep outside the data directory.
@@ -112,6 +113,9 @@ pub fn prepare_recovery(data_dir: &Path, plan: &RecoveryPlan) -> Result<Prepared
         overrides.set("allow_in_place_tablespaces", "on");
     }
     overrides.recover(&config, plan, &mut report);
+    if plan.major >= FIRST_MAJOR_WITH_HBA_INCLUDES {
+        note_missing_rules(&config, &mut report)?;
+    }
 
     let auto_file = DataPath::new(AUTO_FILE)?;
     let auto_content = with_overrides(&config.content(&auto_file)?, &overrides);
@@ -150,6 +154,23 @@ fn supply_missing_files(data_dir: &Path, report: &mut Prepared) -> Result<()> {
     }
     if !data_dir.join(AUTO_FILE).exists() {
         report.write(data_dir, DataPath::new(AUTO_FILE)?, b"")?;
+    }
+    Ok(())
+}
+
+/// Such an include is left in force: the missing rules may be the ones that keep people out.
+fn note_missing_rules(config: &Config, report: &mut Prepared) -> Result<()> {
+    let rules = config.content(&DataPath::new("pg_hba.conf")?)?;
+    for (number, line) in (1..).zip(String::from_utf8_lossy(&rules).lines()) {
+        let line = line.split('#').next().unwrap_or_default().trim();
+        if let Some(("include" | "include_dir", target)) = line.split_once(char::is_whitespace)
+            && !config.exists(Path::new(target.trim().trim_matches('"')))
+        {
+            report.notes.push(format!(
+                "line {number} of pg_hba.conf includes rules that are not in the backup; the \
+                 server will not start until you supply them or remove the line"
+            ));
+        }
     }
     Ok(())
 }
