@@ -40,6 +40,10 @@ enum Command {
     Restore(commands::restore::Args),
     /// Show the backups in a repository
     List(commands::list::Args),
+    /// Run the Kubernetes operator, as the chart does
+    Operator(commands::operator::Args),
+    /// Print the CustomResourceDefinitions
+    Crds,
 }
 
 impl Command {
@@ -48,6 +52,8 @@ impl Command {
             Self::Backup(args) => args.run(console).await,
             Self::Restore(args) => args.run(console).await,
             Self::List(args) => args.run().await,
+            Self::Operator(args) => args.run().await,
+            Self::Crds => commands::operator::crds(),
         }
     }
 }

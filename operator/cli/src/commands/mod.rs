@@ -2,4 +2,5 @@
 
 pub mod backup;
 pub mod list;
+pub mod operator;
 pub mod restore;

@@ -1,0 +1,102 @@
+//! What a reconciler decides, as a value.
+
+use std::time::Duration;
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
+use pgthaw_api::{Cause, Health};
+
+/// The status to store, and the changes to make around storing it.
+#[derive(Clone, Debug)]
+pub struct Decision<Status> {
+    /// The next status, but for its conditions.
+    pub status: Status,
+    /// What the conditions become; `None` leaves them as they are.
+    pub state: Option<State>,
+    pub actions: Actions,
+}
+
+/// Changes to other objects. Each is safe to repeat.
+#[derive(Clone, Debug, Default)]
+pub struct Actions {
+    /// Claims to create, before `start`.
+    pub claims: Vec<PersistentVolumeClaim>,
+    /// A Job to create.
+    pub start: Option<Job>,
+    /// A note to leave on a claim.
+    pub annotate: Option<Annotation>,
+    /// Jobs to delete, once the status has what they found.
+    pub delete: Vec<String>,
+    /// When to look again even if no watched object changes.
+    pub again: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Annotation {
+    pub claim: String,
+    pub key: &'static str,
+    pub value: String,
+}
+
+/// How a resource is doing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Ready(Cause),
+    /// Under way, and nothing is wrong.
+    Working(Cause),
+    /// Something is wrong that may pass; the operator keeps trying.
+    Hindered(Cause),
+    /// Nothing will come of it unless someone acts.
+    Stalled(Cause),
+}
+
+impl State {
+    pub fn cause(&self) -> &Cause {
+        match self {
+            Self::Ready(cause)
+            | Self::Working(cause)
+            | Self::Hindered(cause)
+            | Self::Stalled(cause) => cause,
+        }
+    }
+
+    pub fn is_trouble(&self) -> bool {
+        matches!(self, Self::Hindered(_) | Self::Stalled(_))
+    }
+
+    /// How often to look at what is not watched: logs, events and claims.
+    pub(crate) fn poll_interval(&self) -> Duration {
+        Duration::from_secs(if self.is_trouble() { 5 } else { 2 })
+    }
+
+    /// The conditions that tell of this state. One that stays as it was keeps its time.
+    pub fn health(&self, before: &Health, generation: Option<i64>, now: Timestamp) -> Health {
+        let condition = |(type_, holds): (&str, bool)| {
+            let status = if holds { "True" } else { "False" };
+            let unchanged = before.condition(type_).filter(|old| old.status == status);
+            Condition {
+                type_: type_.into(),
+                status: status.into(),
+                reason: self.cause().reason.clone(),
+                message: self.cause().message.clone(),
+                observed_generation: generation,
+                last_transition_time: unchanged
+                    .map_or(Time(now), |old| old.last_transition_time.clone()),
+            }
+        };
+        let conditions = [
+            ("Ready", matches!(self, Self::Ready(_))),
+            (
+                "Reconciling",
+                matches!(self, Self::Working(_) | Self::Hindered(_)),
+            ),
+            ("Stalled", matches!(self, Self::Stalled(_))),
+        ];
+        Health {
+            observed_generation: generation,
+            conditions: conditions.map(condition).into(),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The thin shell around every decision: it makes the API calls, in an order that survives a crash.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::mpsc::UnboundedReceiver;
+use futures::{FutureExt, StreamExt};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
+use kube::core::object::HasStatus;
+use kube::runtime::controller::{self, Action};
+use kube::runtime::events::{Event, EventType};
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::{Api, Resource, ResourceExt};
+use pgthaw_api::{Cause, Health};
+use serde::Serialize;
+
+use crate::cache::{Cached, Context};
+use crate::{Annotation, Decision, State};
+
+const CONCURRENCY: u16 = 16;
+const RETRY: Duration = Duration::from_secs(5);
+/// The client has no read timeout of its own.
+const DEADLINE: Duration = Duration::from_secs(60);
+/// The API refuses an event with a longer note.
+const MAX_NOTE: usize = 1000;
+
+pub(crate) trait Namespaced:
+    Cached + Resource<Scope = NamespaceResourceScope> + Serialize
+{
+}
+
+impl<K: Cached + Resource<Scope = NamespaceResourceScope> + Serialize> Namespaced for K {}
+
+/// A kind that the operator reconciles.
+pub(crate) trait Reconciled:
+    Namespaced + HasStatus<Status: Clone + PartialEq + Send + Sync>
+{
+    fn health(status: &mut Self::Status) -> &mut Health;
+
+    /// Observes and decides, without changing anything.
+    fn next(
+        &self,
+        context: &Context,
+        now: Timestamp,
+    ) -> impl Future<Output = kube::Result<Decision<Self::Status>>> + Send;
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Api(#[from] kube::Error),
+    #[error("the API server did not answer in time")]
+    Timeout(#[from] tokio::time::error::Elapsed),
+}
+
+/// Reconciles each object that `queue` names, for ever.
+pub(crate) async fn serve<K: Reconciled>(
+    context: Arc<Context>,
+    store: Store<K>,
+    queue: UnboundedReceiver<ObjectRef<K>>,
+) {
+    let reconciler = |object: Arc<K>, context: Arc<Context>| {
+        async move {
+            let action = tokio::time::timeout(DEADLINE, reconcile(object.as_ref(), &context));
+            Ok::<_, Error>(action.await??)
+        }
+        .boxed()
+    };
+    let on_error = |object: Arc<K>, error: &Error, _| {
+        tracing::warn!(object = %ObjectRef::from_obj(object.as_ref()), %error, "will try again");
+        Action::requeue(RETRY)
+    };
+    let queue = queue.map(Ok::<_, Infallible>);
+    let config = controller::Config::default().concurrency(CONCURRENCY);
+    let results = controller::applier(reconciler, on_error, context, store, queue, config);
+    results.for_each(|_| async {}).await;
+}
+
+async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result<Action> {
+    // The garbage collector deletes its Jobs. There is no finalizer, so deletion never waits for us.
+    if object.meta().deletion_timestamp.is_some() {
+        return Ok(Action::await_change());
+    }
+    let now = Timestamp::now();
+    let Decision {
+        mut status,
+        mut state,
+        actions,
+    } = object.next(context, now).await?;
+    let api: Api<K> = beside(object, context);
+    let name = object.name_any();
+
+    if let Some(job) = &actions.start {
+        // The cache may not show yet that the work has finished and its Job was deleted.
+        let current = api.get_metadata_opt(&name).await?;
+        if current.and_then(|it| it.resource_version()) != object.resource_version() {
+            return Ok(Action::requeue(RETRY));
+        }
+        if let Some(refusal) = start(object, context, &actions.claims, job).await? {
+            state = Some(State::Hindered(refusal));
+        }
+    }
+    if let Some(annotation) = &actions.annotate {
+        annotate(object, context, annotation).await?;
+    }
+
+    let health = K::health(&mut status);
+    let reason_before = health.condition("Ready").map(|ready| ready.reason.clone());
+    if let Some(state) = &state {
+        *health = state.health(health, object.meta().generation, now);
+    }
+    if object.status() != Some(&status) {
+        // The resource version makes this fail if the decision was made from an old copy.
+        let mut updated = object.clone();
+        *updated.status_mut() = Some(status);
+        match api
+            .replace_status(&name, &PostParams::default(), &updated)
+            .await
+        {
+            Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => {
+                return Ok(Action::requeue(RETRY));
+            }
+            other => other?,
+        };
+    }
+
+    let jobs: Api<Job> = beside(object, context);
+    for job in &actions.delete {
+        match jobs.delete(job, &DeleteParams::background()).await {
+            Err(kube::Error::Api(refusal)) if refusal.is_not_found() => {}
+            other => drop(other?),
+        }
+    }
+    if let Some(state) = state.filter(|it| Some(&it.cause().reason) != reason_before.as_ref()) {
+        announce(object, context, &state).await;
+    }
+    Ok(actions
+        .again
+        .map_or_else(Action::await_change, Action::requeue))
+}
+
+fn beside<K: Namespaced>(object: &impl ResourceExt, context: &Context) -> Api<K> {
+    Api::namespaced(
+        context.client.clone(),
+        &object.namespace().unwrap_or_default(),
+    )
+}
+
+/// Creates the claims and then the Job. Returns why the cluster refused one, if it did.
+async fn start(
+    owner: &impl Namespaced,
+    context: &Context,
+    claims: &[PersistentVolumeClaim],
+    job: &Job,
+) -> kube::Result<Option<Cause>> {
+    for claim in claims {
+        if let Some(refusal) = create(&beside(owner, context), claim).await? {
+            return Ok(Some(refusal));
+        }
+    }
+    create(&beside(owner, context), job).await
+}
+
+async fn create<K: Namespaced>(api: &Api<K>, object: &K) -> kube::Result<Option<Cause>> {
+    match api.create(&PostParams::default(), object).await {
+        Ok(_) => Ok(None),
+        Err(kube::Error::Api(refusal)) if refusal.is_already_exists() => Ok(None),
+        // A quota, an admission policy or a bad setting: something that the user must see.
+        Err(kube::Error::Api(refusal)) if matches!(refusal.code, 400 | 403 | 422) => {
+            let message = format!("cannot create the {}: {}", K::kind(&()), refusal.message);
+            Ok(Some(Cause::new("CreateRefused", message)))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+async fn annotate(
+    owner: &impl Namespaced,
+    context: &Context,
+    annotation: &Annotation,
+) -> kube::Result<()> {
+    let claims: Api<PersistentVolumeClaim> = beside(owner, context);
+    let patch =
+        serde_json::json!({"metadata": {"annotations": {annotation.key: annotation.value}}});
+    match claims
+        .patch(
+            &annotation.claim,
+            &PatchParams::default(),
+            &Patch::Merge(patch),
+        )
+        .await
+    {
+        // A policy against the note must not keep a finished restore from being reported.
+        Err(kube::Error::Api(refusal)) if matches!(refusal.code, 400 | 403 | 404 | 422) => {
+            tracing::warn!(
+                claim = annotation.claim,
+                error = refusal.message,
+                "cannot annotate"
+            );
+            Ok(())
+        }
+        other => other.map(drop),
+    }
+}
+
+async fn announce(object: &impl Namespaced, context: &Context, state: &State) {
+    let Cause { reason, message } = state.cause();
+    tracing::info!(reason, "{message}");
+    let event = Event {
+        type_: if state.is_trouble() {
+            EventType::Warning
+        } else {
+            EventType::Normal
+        },
+        reason: reason.clone(),
+        note: Some(message[..message.floor_char_boundary(MAX_NOTE)].to_owned()),
+        action: "Reconcile".into(),
+        secondary: None,
+    };
+    if let Err(error) = context
+        .recorder
+        .publish(&event, &object.object_ref(&()))
+        .await
+    {
+        tracing::warn!(%error, "cannot publish an event");
+    }
+}
