@@ -13,9 +13,12 @@ umask 022
 usage() {
   cat <<END
 usage: setup.sh [PART...]     (default: tests cluster)
-  servers      a C compiler, PostgreSQL ${MAJORS[*]} and MinIO
+  compiler     a C compiler, which building pgthaw needs
+  servers      the compiler, PostgreSQL ${MAJORS[*]} and MinIO
   tests        the servers, Azurite, helm and shellcheck
   cluster      the local Kubernetes cluster
+  cluster-client
+               what using an existing cluster needs: kubectl, helm and the image tools
   pgbackrest   the benchmark's peer, from Debian 13
 Programs go to \$PGTHAW_TOOLS ($TOOLS).
 END
@@ -54,9 +57,14 @@ program() {
   ln -sfn ".$1/bin/$1" "$TOOLS/$1"
 }
 
+install_compiler() {
+  debian build-essential ca-certificates
+}
+
 install_servers() {
   local major
-  debian build-essential ca-certificates curl time
+  install_compiler
+  debian curl time
   for major in "${MAJORS[@]}"; do conda "postgresql-$major" "postgresql=$major"; done
   program minio minio-server
 }
@@ -75,6 +83,13 @@ install_tests() {
 
 install_cluster() {
   CLUSTER_TOOLS=$TOOLS bash "$HERE/cluster/cluster.sh" install
+}
+
+install_cluster-client() {
+  debian buildah ca-certificates debootstrap jq openssl
+  program kubectl kubernetes-client=1.34
+  program helm kubernetes-helm=4
+  program minio minio-server
 }
 
 # Debian 12's pgBackRest has no block incrementals. Debian 13's is unpacked with its own
@@ -106,7 +121,7 @@ install_pgbackrest() {
 (($#)) || set -- tests cluster
 for part; do
   case $part in
-    servers | tests | cluster | pgbackrest) ;;
+    compiler | servers | tests | cluster | cluster-client | pgbackrest) ;;
     -h | --help) usage; exit ;;
     *) usage >&2; exit 2 ;;
   esac

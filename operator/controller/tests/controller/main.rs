@@ -1,0 +1,9 @@
+//! The reconcilers' decisions, without a cluster.
+//!
+//! `UPDATE_EXPECT=1 cargo test --workspace --test controller` refreshes the snapshots.
+
+mod backup;
+mod jobs;
+mod repository;
+mod restore;
+mod support;
