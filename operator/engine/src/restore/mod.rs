@@ -21,7 +21,8 @@ use pgthaw_repository::{BackupId, Extent, FileSet, Manifest, Repository, Store};
 use self::{
     claim::{Claim, write_durably},
     layout::Layout,
-    selection::{OWN_FILES, Selection},
+    outcome::RECEIPT,
+    selection::Selection,
     write::Writer,
 };
 pub use self::{
@@ -113,6 +114,10 @@ pub async fn run(
     outcome.took(began.elapsed());
     if let Some(request_id) = &options.request_id {
         outcome.record(request_id)?;
+        amend_manifest(data_dir, &[DataPath::new(RECEIPT)?])?;
+        if options.sync {
+            claim.sync()?;
+        }
     }
     write_durably(&data_dir.join(CONTROL_FILE), &placed.control_file)?;
     claim.release()?;
@@ -221,9 +226,8 @@ fn configure(
         .iter()
         .for_each(|note| tracing::warn!("{note}"));
     let mut changed = prepared.changed;
-    for own in OWN_FILES {
-        changed.push(DataPath::new(own)?);
-    }
+    // A source that was itself restored lists its receipt, which is not copied.
+    changed.push(DataPath::new(RECEIPT)?);
     amend_manifest(&layout.data.path, &changed)?;
     Ok(prepared
         .neutralised

@@ -6,7 +6,7 @@ use pgthaw_repository::{Extent, Manifest};
 use super::{claim::MARKER, outcome::RECEIPT};
 
 /// A restored source holds these, and so do its backups. They speak of that restore, not this one.
-pub(super) const OWN_FILES: [&str; 2] = [MARKER, RECEIPT];
+const OWN_FILES: [&str; 2] = [MARKER, RECEIPT];
 
 /// The stream that ran beside a backup may have gone past its end. A restore stops at the end,
 /// so that what it holds does not depend on timing.
