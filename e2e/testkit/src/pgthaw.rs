@@ -182,7 +182,7 @@ impl Running {
         let started = Instant::now();
         wait_until("pgthaw", || {
             assert!(
-                started.elapsed() < PATIENCE / 2,
+                started.elapsed() < PATIENCE * 9 / 10,
                 "pgthaw hangs:\n{}",
                 self.stderr()
             );

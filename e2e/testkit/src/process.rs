@@ -16,7 +16,7 @@ use crate::Scratch;
 const NOBODY: u32 = 65534;
 
 /// Far beyond what anything takes on a loaded machine: reaching it means a hang.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(300);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The user and group to switch to, if the tests run as root.
 pub(crate) fn unprivileged_id() -> Option<u32> {

@@ -120,6 +120,11 @@ impl Postgres {
             "--no-manifest",
             "--write-recovery-conf",
         ]);
+        // Without a slot, a checkpoint could recycle WAL that the standby has yet to receive.
+        copy.args([
+            "--create-slot",
+            &format!("--slot=standby_{}", fastrand::u32(..)),
+        ]);
         run(copy.arg("--pgdata").arg(&data));
         Self::launch(scratch, data, &[]).expect("the standby starts")
     }

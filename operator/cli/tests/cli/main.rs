@@ -1,0 +1,16 @@
+//! The binary as its users meet it, against real servers and stores.
+
+mod bad_input;
+mod chains;
+mod damage;
+mod data;
+mod interruptions;
+mod lineage;
+mod output;
+mod settings;
+mod standby;
+mod store_faults;
+mod stores;
+mod support;
+mod tablespaces;
+mod targets;

@@ -1,0 +1,105 @@
+//! `restore --standby` gives a replica that really streams, or a refusal.
+
+use pgthaw_testkit::{Fault, Port, Postgres, verify_backup};
+
+use crate::support::{
+    PERMANENT, RETRYABLE, Site, assert_cannot_start, is_absent_or_empty, shop, trade,
+};
+
+fn recycle_wal(primary: &Postgres) {
+    for _ in 0..3 {
+        trade(primary);
+        primary.sql("SELECT pg_switch_wal(); CHECKPOINT");
+    }
+}
+
+#[test]
+fn a_restored_standby_follows_its_primary_with_a_password_that_needs_quoting() {
+    let builder = Postgres::builder()
+        .setting("wal_keep_size", "64MB")
+        .hba("host replication follower 127.0.0.1/32 scram-sha-256");
+    let site = Site::of(shop(builder));
+    site.source
+        .sql(r"CREATE ROLE follower LOGIN REPLICATION PASSWORD 'it''s a \ hunter2'");
+    site.take();
+    trade(&site.source);
+
+    let data = site.scratch.join("data");
+    let primary = format!(
+        r"host=127.0.0.1 port={} user=follower password='it\'s a \\ hunter2'",
+        site.source.port()
+    );
+    site.restore(&data)
+        .option("--standby", primary)
+        .succeeds()
+        .never_says("hunter2");
+    verify_backup(&data);
+    let standby = Postgres::start_restored(&data);
+    trade(&site.source);
+    standby.catch_up_with(&site.source);
+    assert_eq!(
+        standby.sql("SELECT status FROM pg_stat_wal_receiver"),
+        "streaming"
+    );
+    assert_eq!(standby.contents(), site.source.contents());
+}
+
+#[test]
+fn a_backup_from_before_a_failover_follows_the_new_primary() {
+    let mut site = Site::of(shop(Postgres::builder().setting("wal_keep_size", "64MB")));
+    let successor = site.source.standby();
+    site.take();
+    trade(&site.source);
+    successor.catch_up_with(&site.source);
+    site.source.stop();
+    successor.promote();
+    trade(&successor);
+
+    let data = site.scratch.join("data");
+    site.restore(&data)
+        .env("PGTHAW_STANDBY", successor.uri())
+        .succeeds();
+    let standby = Postgres::start_restored(&data);
+    standby.catch_up_with(&successor);
+    assert_eq!(standby.contents(), successor.contents());
+}
+
+#[test]
+fn a_primary_that_could_not_be_followed_is_refused_before_anything_is_written() {
+    let site = Site::new();
+    site.take();
+    let data = site.scratch.join("data");
+    let follow = |dsn: String| site.restore(&data).option("--standby", dsn).run();
+
+    let closed = Port::reserve();
+    follow(format!("host=127.0.0.1 port={closed} user=postgres"))
+        .expect_code(RETRYABLE)
+        .says(&closed.to_string());
+    let stranger = Postgres::builder().distinct().start();
+    follow(stranger.dsn())
+        .expect_code(PERMANENT)
+        .says(&stranger.system_id());
+    recycle_wal(&site.source);
+    follow(site.source.dsn()).expect_code(PERMANENT).says("WAL");
+    assert!(is_absent_or_empty(&data));
+}
+
+#[test]
+fn wal_that_is_recycled_during_the_restore_never_leaves_a_stale_standby() {
+    let (site, proxy, _minio) = Site::behind_proxy();
+    site.take();
+    let data = site.scratch.join("data");
+    proxy.inject_next(usize::MAX, Fault::Hold, |request| request.reads("packs/"));
+    let mut restore = site
+        .restore(&data)
+        .option("--standby", site.source.dsn())
+        .spawn();
+    restore.wait_until("it fetches", || {
+        proxy.faults() > 0 && !is_absent_or_empty(&data)
+    });
+    recycle_wal(&site.source);
+    proxy.heal();
+
+    restore.wait().expect_code(PERMANENT).says("WAL");
+    assert_cannot_start(&data);
+}
