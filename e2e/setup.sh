@@ -71,7 +71,7 @@ install_servers() {
 
 install_tests() {
   install_servers
-  debian git jq shellcheck
+  debian git jq openssl shellcheck
   program helm kubernetes-helm=4
   conda azurite nodejs=22
   if [[ ! -x $TOOLS/azurite/bin/azurite-blob ]]; then

@@ -19,7 +19,7 @@ spec:
       volumeMounts:
         - {name: data, mountPath: /var/lib/postgresql/data} # the Restore's status.mountPath
       readinessProbe:
-        exec: {command: [pg_isready, --host=127.0.0.1]}
+        exec: {command: [pg_isready, --host=127.0.0.1, --username=postgres]}
         periodSeconds: 2
       securityContext:
         allowPrivilegeEscalation: false

@@ -591,7 +591,10 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
               standby:
-                description: Makes the copy a standby of this primary, instead of a server of its own.
+                description: >-
+                  Makes the copy a standby of this primary, instead of a server of its own. The
+                  server looks for the files of `tls` in `/pgthaw/tls/`, as `sslrootcert`, `sslcert`
+                  and `sslkey`.
                 nullable: true
                 properties:
                   secretName:

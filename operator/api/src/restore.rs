@@ -98,7 +98,8 @@ pub struct RestoreSpec {
         extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["source"])
     )]
     pub tablespaces: Vec<TablespaceClaim>,
-    /// Makes the copy a standby of this primary, instead of a server of its own.
+    /// Makes the copy a standby of this primary, instead of a server of its own. The server looks
+    /// for the files of `tls` in `/pgthaw/tls/`, as `sslrootcert`, `sslcert` and `sslkey`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standby: Option<Connection>,
     /// Settings for the Jobs. Each field replaces the same field of the Repository's `job`.

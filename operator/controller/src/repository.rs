@@ -142,7 +142,12 @@ fn pause(check: &Check, now: Timestamp) -> Option<Duration> {
 }
 
 fn check_job(name: &str, repository: &Repository, image: &Image) -> Job {
-    let mut job = JobBuilder::reading("list", &repository.spec);
+    // A volume gets its `fsGroup` from the first pod to mount it, and only if that mount is
+    // writable. A read-only check would lock out a first Backup that starts beside it.
+    let mut job = match repository.spec.source {
+        Some(_) => JobBuilder::writing("list", &repository.spec),
+        None => JobBuilder::reading("list", &repository.spec),
+    };
     job.settings(Some(&JobSettings {
         retries: Some(0),
         ..Default::default()

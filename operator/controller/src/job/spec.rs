@@ -113,10 +113,8 @@ impl JobBuilder {
         job.option("report", "/dev/termination-log");
         let url = repository.url.trim();
         if let Some(volume) = volume {
-            let root = "/pgthaw/repository";
             let path = url.split_once("://").map_or("", |(_, path)| path);
-            job.option("repo", &format!("{root}/{}", path.trim_matches('/')));
-            job.claim(&volume.claim_name, root, read_only);
+            job.directory(&volume.claim_name, path.trim_matches('/'), read_only);
         } else {
             job.option("repo", url);
         }
@@ -185,6 +183,19 @@ impl JobBuilder {
             ..Default::default()
         };
         self.mount(volume, path, read_only);
+    }
+
+    /// Uses the repository at `path` on a claim.
+    fn directory(&mut self, claim_name: &str, path: &str, read_only: bool) {
+        let root = "/pgthaw/repository";
+        let directory = format!("{root}/{path}");
+        self.option("repo", &directory);
+        self.claim(claim_name, root, read_only);
+        // The CLI would make a directory that only its own user can enter. The kubelet makes a
+        // sub-path for the volume's group, so that a Restore can run as another user.
+        if let (false, Some(mount)) = (read_only || path.is_empty(), self.mounts.last_mut()) {
+            (mount.mount_path, mount.sub_path) = (directory, Some(path.into()));
+        }
     }
 
     fn credentials(&mut self, credentials: &Credentials) {

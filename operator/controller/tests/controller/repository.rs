@@ -77,6 +77,23 @@ fn a_failed_check_is_repeated_with_growing_pauses_until_it_passes() {
 }
 
 #[test]
+fn a_claim_is_mounted_writable_only_if_backups_will_be_written_to_it() {
+    for (source, read_only, sub_path) in [
+        (json!({"secretName": "source"}), Value::Null, json!("shop")),
+        (Value::Null, json!(true), Value::Null),
+    ] {
+        let changes =
+            json!({"url": "file:///shop/", "volume": {"claimName": "c"}, "source": source});
+        let pod = pod_spec(&started(&decide(&repository(changes), Jobs::default(), 0)));
+        assert_eq!(
+            pod["volumes"][0]["persistentVolumeClaim"]["readOnly"],
+            read_only
+        );
+        assert_eq!(pod["containers"][0]["volumeMounts"][0]["subPath"], sub_path);
+    }
+}
+
+#[test]
 fn a_stuck_check_is_reported_and_goes_with_its_generation() {
     let mut repository = repository(json!({}));
     let job = started(&decide(&repository, Jobs::default(), 0));

@@ -1,0 +1,9 @@
+//! The operator on a real cluster. Run with:
+//!
+//! `e2e/with-cluster.sh cargo test --workspace --test kubernetes`
+
+mod admission;
+mod interruptions;
+mod restores;
+mod shop;
+mod troubles;
