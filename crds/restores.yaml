@@ -668,7 +668,7 @@ spec:
                     size:
                       description: >-
                         The size of a new claim. The default is what the backup needs plus a quarter,
-                        in whole GiB.
+                        in whole GiB, and 2 GiB more for the claim that holds the WAL.
                       maxLength: 32
                       nullable: true
                       pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
@@ -712,7 +712,7 @@ spec:
                   size:
                     description: >-
                       The size of a new claim. The default is what the backup needs plus a quarter,
-                      in whole GiB.
+                      in whole GiB, and 2 GiB more for the claim that holds the WAL.
                     maxLength: 32
                     nullable: true
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
@@ -764,7 +764,7 @@ spec:
                   size:
                     description: >-
                       The size of a new claim. The default is what the backup needs plus a quarter,
-                      in whole GiB.
+                      in whole GiB, and 2 GiB more for the claim that holds the WAL.
                     maxLength: 32
                     nullable: true
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
@@ -879,6 +879,11 @@ spec:
                   backup:
                     description: The backup's id.
                     type: string
+                  files:
+                    default: 0
+                    description: The number of files.
+                    format: int64
+                    type: integer
                   postgresMajor:
                     description: Its major version.
                     format: int32
@@ -983,6 +988,11 @@ spec:
                     description: The size of the restored data.
                     format: int64
                     type: integer
+                  warnings:
+                    description: What to know before starting the server.
+                    items:
+                      type: string
+                    type: array
                   writeEfficiency:
                     description: Restored bytes over written bytes, from 0 to 1.
                     format: double

@@ -1,5 +1,10 @@
 //! pgthaw's custom resources. Their doc comments are the reference manual, `docs/api.md`.
 
+#![allow(
+    clippy::duplicated_attributes,
+    reason = "each printer column repeats its keys"
+)]
+
 mod backup;
 mod crd;
 mod job;

@@ -114,7 +114,8 @@ pub struct Claim {
     /// The claim, in this namespace. It is created if it is absent, and never deleted.
     #[schemars(transform = object_name)]
     pub claim_name: String,
-    /// The size of a new claim. The default is what the backup needs plus a quarter, in whole GiB.
+    /// The size of a new claim. The default is what the backup needs plus a quarter, in whole GiB,
+    /// and 2 GiB more for the claim that holds the WAL.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = volume_size)]
     pub size: Option<Quantity>,
@@ -197,6 +198,9 @@ pub struct RestorePlan {
     pub required_bytes: i64,
     /// The part of that which is for WAL.
     pub wal_bytes: i64,
+    /// The number of files.
+    #[serde(default)]
+    pub files: i64,
     /// The backup's tablespaces.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tablespaces: Vec<PlannedTablespace>,
@@ -239,4 +243,7 @@ pub struct RestoreResult {
     /// The source's settings that were turned off, because they make a copy dangerous.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub neutralised: Vec<String>,
+    /// What to know before starting the server.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }

@@ -7,6 +7,7 @@ use std::num::NonZeroUsize;
 use clap::builder::BoolishValueParser;
 use pgthaw_engine::Resources;
 use pgthaw_repository::{Credentials, Result, Store};
+use rustix::{fs::Mode, process::umask};
 
 #[derive(clap::Args)]
 pub struct RepositoryArgs {
@@ -25,6 +26,8 @@ impl RepositoryArgs {
     }
 
     pub fn store_to_create(&self) -> Result<Store> {
+        // A directory repository holds all of the database: keep other users out of it.
+        umask(umask(Mode::RWXO) | Mode::RWXO);
         Store::open_or_create(&self.repo.parse()?, &self.credentials())
     }
 

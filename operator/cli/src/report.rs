@@ -28,6 +28,12 @@ impl Answer {
     }
 }
 
+/// The beginnings of the first few messages, which fit in a report beside a result.
+pub fn abridged(messages: &[String]) -> Vec<String> {
+    let beginning = |message: &String| message[..message.floor_char_boundary(200)].to_owned();
+    messages.iter().take(6).map(beginning).collect()
+}
+
 pub fn write(path: &Path, outcome: &Result<Answer, Failure>) -> std::io::Result<()> {
     let report = match outcome {
         Ok(answer) => {

@@ -24,7 +24,7 @@ fn a_chain_comes_back_and_its_volume_is_never_written_again() {
     assert_eq!(first["status"]["pgdata"], "/var/lib/postgresql/data/pgdata");
     assert_eq!(first["status"]["observedGeneration"], 1);
     let claim = namespace.get("pvc/shop-clone");
-    assert_eq!(claim["spec"]["resources"]["requests"]["storage"], "1Gi");
+    assert_eq!(claim["spec"]["resources"]["requests"]["storage"], "3Gi");
     assert!(claim["metadata"]["ownerReferences"].is_null());
     until_no_workers(namespace, &first);
     let events = namespace.kubectl(&["events", "--for=restores.pgthaw.dev/shop-clone"]);

@@ -15,7 +15,7 @@ use crate::{
     arguments::{JobsArgs, RepositoryArgs},
     console::Console,
     failure::Failure,
-    report::Answer,
+    report::{self, Answer},
 };
 
 #[derive(clap::Args)]
@@ -134,6 +134,7 @@ fn planned(backup: &Manifest) -> Answer {
         "postgresMajor": backup.cluster.major,
         "sizeBytes": backup.size_bytes(),
         "requiredBytes": required,
+        "files": backup.files(),
         "walBytes": Need::wal(backup).bytes,
         "tablespaces": tablespaces,
     });
@@ -163,10 +164,14 @@ fn restored(outcome: &Outcome) -> Answer {
         ),
     ];
     if !outcome.neutralised.is_empty() {
-        lines.push(format!(
-            "Neutralised in postgresql.auto.conf: {}",
-            outcome.neutralised.join(", ")
-        ));
+        lines.push(format!("Neutralised: {}", outcome.neutralised.join(", ")));
     }
-    Answer::new(lines.join("\n"), outcome)
+    let brief = Outcome {
+        warnings: report::abridged(&outcome.warnings),
+        ..outcome.clone()
+    };
+    Answer {
+        brief: serde_json::to_value(brief).ok(),
+        ..Answer::new(lines.join("\n"), outcome)
+    }
 }

@@ -129,3 +129,12 @@ fn a_restore_leaves_alone_a_directory_that_another_is_filling() {
     first.wait().expect_code(0);
     assert_right(&target, &taken.contents);
 }
+
+#[test]
+fn a_repeated_request_finds_its_backup_though_the_source_is_down() {
+    let mut site = Site::new();
+    let request = site.backup().option("--request-id", "once");
+    let first = request.json();
+    site.source.stop();
+    assert_eq!(request.json()["id"], first["id"]);
+}

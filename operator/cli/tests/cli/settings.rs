@@ -89,6 +89,9 @@ fn a_source_that_keeps_its_configuration_elsewhere_restores_to_a_server_that_sta
         fs::rename(data.join(name), etc.join(name)).unwrap();
         format!("{setting}={}", text(&etc.join(name)))
     });
+    let conf = etc.join("postgresql.conf");
+    let archiving = "archive_mode = on\narchive_command = 'true'\n";
+    fs::write(&conf, fs::read_to_string(&conf).unwrap() + archiving).unwrap();
     let debian =
         Postgres::try_start_restored(data, &settings.each_ref().map(String::as_str)).unwrap();
     let taken = site.take_from(&debian);
@@ -99,6 +102,11 @@ fn a_source_that_keeps_its_configuration_elsewhere_restores_to_a_server_that_sta
     let copy = Postgres::try_start_restored(&data, &[hba]).unwrap();
     assert_eq!(copy.contents(), taken.contents);
     assert!(data.join("pg_hba.conf").exists());
+
+    drop(copy);
+    let as_the_source = settings.each_ref().map(String::as_str);
+    let copy = Postgres::try_start_restored(&data, &as_the_source).unwrap();
+    assert_eq!(copy.sql("SHOW archive_mode"), "off");
 }
 
 #[test]

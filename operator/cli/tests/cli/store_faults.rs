@@ -33,7 +33,8 @@ fn a_store_that_serves_one_request_at_a_time_is_enough() {
     proxy.shape(Duration::from_millis(50), None);
     proxy.inject(|request| (request.concurrency > 1).then_some(Fault::Status(503)));
     let target = site.scratch.join("data");
-    site.restore(&target).succeeds();
+    let restore = site.restore(&target).env("PGTHAW_LOG", "pgthaw=debug");
+    restore.succeeds().says("throttling concurrency=4");
     assert!(proxy.faults() > 0, "no requests overlapped");
     assert_right(&target, &site.source.contents());
 }
@@ -91,10 +92,11 @@ fn a_wrong_listing_makes_nothing_disappear() {
         Fault::OmitFromListing("catalog/".into()),
         Fault::BackdateListing,
     ] {
-        let before = minio.objects();
+        let (before, faults) = (minio.objects(), proxy.faults());
         proxy.inject_next(usize::MAX, fault, Request::lists);
         trade(&site.source);
         chain.push(site.take());
+        assert!(proxy.faults() > faults);
         let after = minio.objects();
         assert!(
             before.iter().all(|object| after.contains(object)),

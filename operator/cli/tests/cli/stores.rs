@@ -186,3 +186,16 @@ fn without_credentials_nothing_is_contacted() {
     }
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
+
+#[test]
+fn other_users_can_read_nothing_in_a_directory_that_is_open_to_them() {
+    use std::os::unix::fs::PermissionsExt;
+    let site = Site::new();
+    let repository = site.scratch.directory("repository");
+    std::fs::set_permissions(&repository, PermissionsExt::from_mode(0o755)).unwrap();
+    site.take();
+    for file in pgthaw_testkit::files_under(&repository) {
+        let mode = file.metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o007, 0, "{file:?}");
+    }
+}

@@ -66,6 +66,11 @@ fn a_target_that_holds_anything_is_refused_untouched() {
         .run()
         .expect_code(PERMANENT);
     assert_eq!(site.source.contents(), live);
+
+    let inside = site.source.data_directory().join("pgdata");
+    let refusal = site.restore(&inside).run().expect_code(PERMANENT);
+    refusal.says("holds a database");
+    assert!(!inside.exists());
 }
 
 #[test]

@@ -379,7 +379,7 @@ fn failure_policy() -> PodFailurePolicy {
         on_exit_codes: None,
         on_pod_conditions: Some(vec![PodFailurePolicyOnPodConditionsPattern {
             type_: "DisruptionTarget".into(),
-            status: "True".to_owned().into(),
+            status: "True".into(),
         }]),
     };
     let refused = PodFailurePolicyRule {

@@ -30,20 +30,51 @@ pub(super) fn mounted_by(pod: &Pod) -> impl Iterator<Item = &String> {
     volumes.filter_map(|volume| Some(&volume.persistent_volume_claim.as_ref()?.claim_name))
 }
 
-/// Each claim, with the bytes that the restore will put on it.
+/// Twice the default `max_wal_size`, which is not a hard limit.
+const WAL_ROOM: u64 = 2 * bytesize::GIB;
+/// By default ext4 makes one inode for each 16 KiB.
+const BYTES_PER_INODE: u64 = 16 * bytesize::KIB;
+
+#[derive(Clone, Copy)]
+pub(super) struct Need {
+    /// What the restore will put on the claim.
+    bytes: i64,
+    /// At most this many files.
+    files: i64,
+    holds_wal: bool,
+}
+
+impl Need {
+    fn default_size(self) -> Quantity {
+        let unsigned = |count| u64::try_from(count).unwrap_or(0);
+        let bytes = unsigned(self.bytes).max(unsigned(self.files) * BYTES_PER_INODE);
+        // The quarter is for the file system's own needs, and for the server to start growing.
+        let size = bytes + bytes / 4 + if self.holds_wal { WAL_ROOM } else { 0 };
+        Quantity(format!("{}Gi", size.div_ceil(bytesize::GIB).max(1)))
+    }
+}
+
+/// Each claim, with what it must hold.
 pub(super) fn needs<'a>(
     spec: &'a RestoreSpec,
     plan: &RestorePlan,
-) -> Result<Vec<(&'a Claim, i64)>, Cause> {
-    let mut needs = Vec::from_iter(spec.wal.iter().map(|wal| (&wal.claim, plan.wal_bytes)));
+) -> Result<Vec<(&'a Claim, Need)>, Cause> {
+    let need = |bytes, files, holds_wal| Need {
+        bytes,
+        files,
+        holds_wal,
+    };
+    let wal = spec.wal.iter();
+    let mut needs = Vec::from_iter(wal.map(|wal| (&wal.claim, need(plan.wal_bytes, 0, true))));
     for wanted in &spec.tablespaces {
-        needs.push((
-            &wanted.linked.claim,
-            tablespace(plan, &wanted.source)?.size_bytes,
-        ));
+        let bytes = tablespace(plan, &wanted.source)?.size_bytes;
+        needs.push((&wanted.linked.claim, need(bytes, plan.files, false)));
     }
-    let elsewhere: i64 = needs.iter().map(|(_, need)| need).sum();
-    needs.insert(0, (&spec.target, plan.required_bytes - elsewhere));
+    let rest = plan.required_bytes - needs.iter().map(|(_, need)| need.bytes).sum::<i64>();
+    needs.insert(
+        0,
+        (&spec.target, need(rest, plan.files, spec.wal.is_none())),
+    );
     Ok(needs)
 }
 
@@ -67,15 +98,11 @@ fn tablespace<'a>(plan: &'a RestorePlan, source: &str) -> Result<&'a PlannedTabl
     })
 }
 
-/// A new claim with room for `need` bytes. It has no owner: pruning a Restore must not delete
+/// A new claim with room for `need`. It has no owner: pruning a Restore must not delete
 /// the database.
-pub(super) fn build(claim: &Claim, need: i64) -> Result<PersistentVolumeClaim, Cause> {
-    let need_bytes = u64::try_from(need).unwrap_or(0);
-    let size = claim.size.clone().unwrap_or_else(|| {
-        // The quarter is for the file system's own needs, and for the server to start growing.
-        let gibibytes = (need_bytes + need_bytes / 4).div_ceil(bytesize::GIB).max(1);
-        Quantity(format!("{gibibytes}Gi"))
-    });
+pub(super) fn build(claim: &Claim, need: Need) -> Result<PersistentVolumeClaim, Cause> {
+    let need_bytes = u64::try_from(need.bytes).unwrap_or(0);
+    let size = claim.size.clone().unwrap_or_else(|| need.default_size());
     if size
         .0
         .parse()
@@ -84,7 +111,7 @@ pub(super) fn build(claim: &Claim, need: i64) -> Result<PersistentVolumeClaim, C
         let message = format!(
             "claim {} needs {}, but its size is {}; raise the size or leave it out",
             claim.claim_name,
-            bytes(need),
+            bytes(need.bytes),
             size.0
         );
         return Err(Cause::new("ClaimTooSmall", message));

@@ -272,7 +272,7 @@ impl Facts<'_> {
             status.path.as_deref().unwrap_or_default()
         );
         let size = bytes(result.size_bytes);
-        let message = format!(
+        let mut message = format!(
             "restored backup {} ({size}) in {:.1} s; mount claim {} at {mount_path} and run \
              PostgreSQL {} with PGDATA={pgdata}",
             result.backup,
@@ -280,6 +280,9 @@ impl Facts<'_> {
             self.restore.spec.target.claim_name,
             result.postgres_major,
         );
+        for warning in &result.warnings {
+            message += &format!(". Warning: {warning}");
+        }
         // A volume that was restored before reports that backup, which need not be the newest.
         status.backup_id = Some(result.backup.clone());
         status.mount_path = Some(mount_path.into());

@@ -139,7 +139,7 @@ fn spread_out(tablespace: &str) -> Value {
 fn the_plan_sizes_an_unowned_claim_and_pins_the_backup() {
     let target = json!({"storageClassName": "fast", "accessModes": ["ReadWriteOncePod"]});
     let decision = World::new(json!({"target": target})).plan(17);
-    assert_eq!(sizes(&decision), ["data 125Gi"]);
+    assert_eq!(sizes(&decision), ["data 127Gi"]);
     let claim = json!(decision.actions.claims[0]);
     assert_eq!(claim["metadata"], json!({"name": "data"}));
     assert_eq!(claim["spec"]["storageClassName"], "fast");
@@ -177,10 +177,10 @@ fn the_data_goes_where_the_official_image_looks() {
 fn each_further_claim_is_sized_for_its_part() {
     for tablespace in ["16400", "/old/archive", "/old/archive/"] {
         let decision = World::new(spread_out(tablespace)).plan(17);
-        assert_eq!(sizes(&decision), ["data 75Gi", "wal 1Gi", "archive 50Gi"]);
+        assert_eq!(sizes(&decision), ["data 75Gi", "wal 3Gi", "archive 50Gi"]);
     }
     let decision = World::new(spread_out("16400")).with_claim("data").plan(17);
-    assert_eq!(sizes(&decision), ["wal 1Gi", "archive 50Gi"]);
+    assert_eq!(sizes(&decision), ["wal 3Gi", "archive 50Gi"]);
 }
 
 #[test]
@@ -340,4 +340,27 @@ fn a_recreated_restore_is_ready_without_a_job_while_its_server_runs() {
     let mut different = world;
     different.restore.spec.backup_id = Some("b8".into());
     assert_eq!(verdict(&different.step()), "Stalled: ClaimInUse");
+}
+
+#[test]
+fn a_new_claim_has_inodes_for_many_small_files_and_status_keeps_the_warnings() {
+    let mut world = World::new(json!({}));
+    world.step();
+    world.end(succeeded(json!({
+        "backup": "b7", "postgresMajor": 17, "requiredBytes": 4 * GIB, "walBytes": 0,
+        "files": 8 * GIB / 16384,
+    })));
+    assert_eq!(sizes(&world.step()), ["data 12Gi"]);
+    let done = world.end(succeeded(json!({
+        "backup": "b7", "postgresMajor": 17, "sizeBytes": 1, "fetchedBytes": 1, "writtenBytes": 1,
+        "files": 1, "seconds": 1, "bytesPerSecond": 1, "writeEfficiency": 1, "fetchEfficiency": 1,
+        "warnings": ["ssl was turned off"],
+    })));
+    assert!(
+        done.state
+            .unwrap()
+            .cause()
+            .message
+            .ends_with("Warning: ssl was turned off")
+    );
 }

@@ -26,9 +26,20 @@ pub struct Options {
 }
 
 pub async fn run(store: Store, options: &Options, progress: &Progress) -> Result<Manifest> {
-    let source = Replication::connect(&options.source).await?;
-    let (repository, catalog) = Repository::open_or_create(store).await?;
     let request_id = options.request_id.as_deref();
+    let source = match Replication::connect(&options.source).await {
+        Ok(source) => source,
+        // A repeated request does not need the source.
+        Err(error) if request_id.is_some() => {
+            let catalog = Repository::open(store).await.map(|(_, catalog)| catalog);
+            let made = catalog
+                .ok()
+                .and_then(|it| lineage::already_made(&it, request_id).cloned());
+            return made.ok_or(error.into());
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let (repository, catalog) = Repository::open_or_create(store).await?;
     if let Some(made) = lineage::already_made(&catalog, request_id) {
         return Ok(made.clone());
     }
@@ -126,7 +137,7 @@ async fn take(
         stream,
         start_history,
         start_lsn,
-        segment_size,
+        &server,
         stop_known,
         wal_ingest,
     );

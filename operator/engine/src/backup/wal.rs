@@ -1,7 +1,7 @@
 //! Stores the WAL that makes a backup consistent, while the backup runs.
 
 use pgthaw_postgres::{
-    DataPath, History, Lsn, Timeline, WalEvent, WalScanner, WalSegmentSize, WalStream,
+    DataPath, History, Lsn, Server, Timeline, WalEvent, WalScanner, WalSegmentSize, WalStream,
 };
 use pgthaw_repository::FileSetRef;
 use tokio::sync::oneshot;
@@ -26,10 +26,11 @@ pub async fn store(
     mut stream: WalStream,
     history: History,
     start: Lsn,
-    segment_size: WalSegmentSize,
+    server: &Server,
     mut stop_known: oneshot::Receiver<Stop>,
     ingest: Ingest,
 ) -> Result<StoredWal> {
+    let segment_size = server.wal_segment_size;
     let mut segments = Segments {
         ingest,
         size: segment_size,
@@ -37,7 +38,7 @@ pub async fn store(
         next: segment_size.segment_start(start),
     };
     let mut histories = vec![history];
-    let mut scanner = WalScanner::new(segment_size, start);
+    let mut scanner = WalScanner::new(segment_size, start).with_page_size(server.wal_block_size);
     let mut tablespace_created = None;
     let mut stop: Option<Stop> = None;
     let stop = loop {
@@ -58,6 +59,7 @@ pub async fn store(
                     segments.append(start, &bytes).await?;
                 }
                 WalEvent::Switched { history, at } => {
+                    scanner.switch_at(at);
                     segments.pad().await?;
                     (segments.timeline, segments.next) = (history.timeline(), segment_size.segment_start(at));
                     histories.push(history);

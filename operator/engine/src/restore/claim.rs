@@ -26,6 +26,14 @@ impl Claim {
     /// A refusal leaves everything as it was, but for the leftovers of an interrupted restore.
     pub fn take(layout: &Layout) -> Result<Self> {
         let data_dir = &layout.data.path;
+        // The official image keeps its database at the root of the volume, and would serve that one.
+        let is_database = |above: &&Path| above.join(CONTROL_FILE).exists();
+        if let Some(outer) = data_dir.ancestors().skip(1).find(is_database) {
+            return Err(Error::TargetNotEmpty {
+                path: outer.to_owned(),
+                holds: "a database".to_owned(),
+            });
+        }
         let interrupted = interrupted(data_dir)?;
         let token = interrupted.as_ref().map(|(_, token)| token.as_str());
         let is_ours = |root: &Path| token.is_some_and(|token| bears(root, token));

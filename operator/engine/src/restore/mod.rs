@@ -15,7 +15,7 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt};
-use pgthaw_postgres::{DataPath, Dsn, RecoveryPlan, amend_manifest, prepare_recovery};
+use pgthaw_postgres::{DataPath, Dsn, Prepared, RecoveryPlan, amend_manifest, prepare_recovery};
 use pgthaw_repository::{BackupId, Extent, FileSet, Manifest, Repository, Store};
 
 use self::{
@@ -73,12 +73,10 @@ pub async fn run(
     )?;
     let claim = Claim::take(&layout)?;
     tracing::info!(backup = %backup.id, to = %data_dir.display(), "restoring");
-    if !backup.is_sound() {
-        tracing::warn!(
-            "this backup holds pages that failed their checksums, in {}",
-            backup.checksum_failures.join(", ")
-        );
-    }
+    let mut warnings = Vec::from_iter((!backup.is_sound()).then(|| {
+        let files = backup.checksum_failures.join(", ");
+        format!("this backup holds pages that failed their checksums, in {files}")
+    }));
 
     let placed = place(
         repository,
@@ -89,7 +87,11 @@ pub async fn run(
         progress,
     )
     .await?;
-    let neutralised = configure(backup, &layout, options, &placed.control_file)?;
+    let prepared = configure(backup, &layout, options, &placed.control_file)?;
+    warnings.extend(prepared.notes);
+    warnings
+        .iter()
+        .for_each(|warning| tracing::warn!("{warning}"));
     if options.sync {
         claim.sync()?;
     }
@@ -109,7 +111,8 @@ pub async fn run(
         bytes_per_second: 0,
         write_efficiency: placed.size_bytes as f64 / written_bytes as f64,
         fetch_efficiency: placed.traffic.needed as f64 / placed.traffic.fetched as f64,
-        neutralised,
+        neutralised: Vec::from_iter(prepared.neutralised.into_iter().map(|it| it.name)),
+        warnings,
     };
     outcome.took(began.elapsed());
     if let Some(request_id) = &options.request_id {
@@ -201,13 +204,13 @@ async fn place(
     })
 }
 
-/// Sets the copy up to recover, and returns the names of the settings that it neutralised.
+/// Sets the copy up to recover.
 fn configure(
     backup: &Manifest,
     layout: &Layout,
     options: &Options,
     control_file: &[u8],
-) -> Result<Vec<String>> {
+) -> Result<Prepared> {
     let end_timeline = backup.history.timeline();
     let plan = RecoveryPlan {
         major: backup.cluster.major,
@@ -217,21 +220,12 @@ fn configure(
             .then_some(end_timeline),
         control_file,
     };
-    let prepared = prepare_recovery(&layout.data.path, &plan)?;
+    let mut prepared = prepare_recovery(&layout.data.path, &plan)?;
     for setting in &prepared.neutralised {
         tracing::info!("neutralised {}: {}", setting.name, setting.reason);
     }
-    prepared
-        .notes
-        .iter()
-        .for_each(|note| tracing::warn!("{note}"));
-    let mut changed = prepared.changed;
     // A source that was itself restored lists its receipt, which is not copied.
-    changed.push(DataPath::new(RECEIPT)?);
-    amend_manifest(&layout.data.path, &changed)?;
-    Ok(prepared
-        .neutralised
-        .into_iter()
-        .map(|setting| setting.name.to_string())
-        .collect())
+    prepared.changed.push(DataPath::new(RECEIPT)?);
+    amend_manifest(&layout.data.path, &prepared.changed)?;
+    Ok(prepared)
 }

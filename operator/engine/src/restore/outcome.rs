@@ -31,6 +31,8 @@ pub struct Outcome {
     pub fetch_efficiency: f64,
     /// The inherited settings that were changed to make the copy safe.
     pub neutralised: Vec<String>,
+    /// What to know before starting the server.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

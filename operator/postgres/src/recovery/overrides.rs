@@ -57,6 +57,19 @@ const INHERITED: &[(&str, &str, &str)] = &[
     ("sync_replication_slots", "off", SLOTS),
 ];
 
+/// These reach production, so they are set even if the backup shows no need: the source may keep
+/// its configuration elsewhere, and the copy be started with it. Every version knows them.
+const ALWAYS: [(&str, &str); 8] = [
+    ("archive_mode", "off"),
+    ("archive_cleanup_command", ""),
+    ("recovery_end_command", ""),
+    ("restore_command", ""),
+    ("primary_conninfo", ""),
+    ("primary_slot_name", ""),
+    ("synchronous_standby_names", ""),
+    ("cron.launch_active_jobs", "off"),
+];
+
 /// Directories the server writes to, with their defaults.
 const OUTPUT_DIRS: [(&str, &str); 2] = [
     ("log_directory", "log"),
@@ -87,6 +100,9 @@ impl Overrides {
     }
 
     pub fn isolate(&mut self, config: &Config, report: &mut Prepared) {
+        ALWAYS
+            .into_iter()
+            .for_each(|(name, safe)| self.set(name, safe));
         let mut neutralise = |name, safe: &str, reason| {
             self.set(name, safe);
             report.neutralise(name, reason);

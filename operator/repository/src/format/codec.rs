@@ -1,5 +1,7 @@
 //! Turns a chunk's bytes into compressed frames, and frames back into its bytes.
 
+use std::ops::Range;
+
 use arrayvec::ArrayVec;
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
@@ -121,7 +123,14 @@ impl Decoder {
     ) -> Result<()> {
         let mut supplied = [false; CHUNK_PAGES];
         for (frame, sealed) in chunk.frames.iter().zip(sealed) {
-            self.place(&chunk.extent, frame, sealed, out)?;
+            let compressed = seal::open(&frame.blob, sealed)?;
+            // A frame's superseded pages may land too, as long as they are replaced afterwards.
+            let place = in_a_row(&chunk.extent, frame)
+                .filter(|pages| !supplied[pages.clone()].contains(&true));
+            match place {
+                Some(pages) => self.place_whole(frame, compressed, pages, out),
+                None => self.place_pages(&chunk.extent, frame, compressed, out),
+            }?;
             frame.live().for_each(|(_, page)| supplied[page] = true);
         }
         for page in (0..chunk.extent.pages()).filter(|page| !supplied[*page]) {
@@ -130,26 +139,52 @@ impl Decoder {
         Ok(())
     }
 
-    fn place(
+    fn place_whole(
+        &mut self,
+        frame: &Frame,
+        compressed: &[u8],
+        pages: Range<usize>,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let target = &mut out[pages.start * PAGE_BYTES..pages.end * PAGE_BYTES];
+        let len = decompress(&mut self.zstd, frame, compressed, target)?;
+        let fits = frame.live().all(|(slot, _)| (slot + 1) * PAGE_BYTES <= len);
+        fits.then_some(()).ok_or_else(|| mismatch(frame))
+    }
+
+    fn place_pages(
         &mut self,
         extent: &Extent,
         frame: &Frame,
-        sealed: &[u8],
+        compressed: &[u8],
         out: &mut [u8],
     ) -> Result<()> {
-        let damaged = |fault: &str| Error::damaged(frame.blob.object, fault);
-        let compressed = seal::open(&frame.blob, sealed)?;
-        let len = self
-            .zstd
-            .decompress(self.pages.as_mut_slice(), compressed)
-            .map_err(|code| damaged(zstd_safe::get_error_name(code)))?;
+        let len = decompress(&mut self.zstd, frame, compressed, &mut self.pages)?;
         for (slot, page) in frame.live() {
             let target = &mut out[extent.page_range(page)];
             match self.pages[..len].chunks(PAGE_BYTES).nth(slot) {
                 Some(source) if source.len() == target.len() => target.copy_from_slice(source),
-                _ => return Err(damaged("a frame does not match the index")),
+                _ => return Err(mismatch(frame)),
             }
         }
         Ok(())
     }
+}
+
+/// The whole pages that a frame covers, if those in use are as far apart as they are in the frame.
+fn in_a_row(extent: &Extent, frame: &Frame) -> Option<Range<usize>> {
+    let (slot, page) = frame.live().next()?;
+    let first = page.checked_sub(slot)?;
+    let pages = first..first + frame.slots.len();
+    let regular = frame.live().all(|(slot, page)| page == first + slot);
+    (regular && pages.end * PAGE_BYTES <= extent.len).then_some(pages)
+}
+
+fn decompress(zstd: &mut DCtx, frame: &Frame, compressed: &[u8], out: &mut [u8]) -> Result<usize> {
+    zstd.decompress(out, compressed)
+        .map_err(|code| Error::damaged(frame.blob.object, zstd_safe::get_error_name(code)))
+}
+
+fn mismatch(frame: &Frame) -> Error {
+    Error::damaged(frame.blob.object, "a frame does not match the index")
 }
