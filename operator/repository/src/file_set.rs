@@ -40,16 +40,30 @@ impl FileSet {
 
     /// Every chunk, in the order in which the files were stored.
     pub fn chunks(&self) -> impl Stream<Item = Result<Chunk>> + Send + 'static + use<> {
+        self.chunks_in_lanes(1)
+    }
+
+    /// Every chunk, taken in turn from `lanes` places, which mostly lie in different files.
+    pub fn chunks_in_lanes(
+        &self,
+        lanes: usize,
+    ) -> impl Stream<Item = Result<Chunk>> + Send + 'static + use<> {
         let files = self.clone();
+        let lane = |blocks: &[StoredBlock]| {
+            stream::iter(Vec::from(blocks))
+                .map(|block| block.decode())
+                .map_ok(|chunks| stream::iter(chunks).map(Ok))
+                .try_flatten()
+        };
         stream::iter(0..self.root.blocks.len().div_ceil(GROUP_BLOCKS))
             .map(move |group| {
                 let files = files.clone();
                 async move { files.read_group(group).await }
             })
             .buffered(2)
-            .map_ok(|blocks| stream::iter(blocks).map(|block| block.decode()))
-            .try_flatten()
-            .map_ok(|chunks| stream::iter(chunks).map(Ok))
+            .map_ok(move |blocks| {
+                stream::select_all(blocks.chunks(blocks.len().div_ceil(lanes)).map(lane))
+            })
             .try_flatten()
     }
 

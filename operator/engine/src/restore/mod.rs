@@ -151,7 +151,7 @@ async fn place(
     let (mut size_bytes, mut files) = (0, 0);
     let chunks = wal
         .chunks()
-        .chain(data.chunks())
+        .chain(data.chunks_in_lanes(writer.lanes()))
         .try_filter(|chunk| ready(selection.wants(&chunk.extent)));
     let chunks = chunks.inspect_ok(|chunk| {
         size_bytes += chunk.extent.len as u64;

@@ -2,10 +2,14 @@
 
 use std::{
     fs::{DirBuilder, File},
+    hash::{BuildHasher, RandomState},
     io,
     os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, symlink},
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use pgthaw_postgres::DataPath;
@@ -24,6 +28,9 @@ pub(super) struct Writer {
     /// Direct I/O bypasses the page cache, which a container's memory limit would throttle.
     direct: AtomicBool,
     written: AtomicU64,
+    /// Threads that wait for a file sleep on these. On the kernel's own lock they would spin.
+    turns: [Mutex<()>; 256],
+    hasher: RandomState,
 }
 
 impl Writer {
@@ -53,12 +60,19 @@ impl Writer {
             direct: AtomicBool::new(!layout.roots().all(|root| in_memory(&root.path))),
             data_dir,
             written: AtomicU64::new(0),
+            turns: [const { Mutex::new(()) }; _],
+            hasher: RandomState::new(),
         })
     }
 
     /// Whether a write may wait for a disk, leaving its core idle.
     pub fn waits_for_disk(&self) -> bool {
         self.direct.load(Relaxed)
+    }
+
+    /// How many files to fill side by side. Buffered writes to one file take turns.
+    pub fn lanes(&self) -> usize {
+        if self.waits_for_disk() { 1 } else { 4 }
     }
 
     pub fn written_bytes(&self) -> u64 {
@@ -79,6 +93,8 @@ impl Writer {
                 outcome => return outcome.at("write", &path),
             }
         }
+        let turn = &self.turns[self.hasher.hash_one(&extent.path) as usize % self.turns.len()];
+        let _turn = turn.lock();
         open(&path, OFlags::empty())
             .and_then(|file| self.write_at(&file, extent, bytes))
             .at("write", &path)

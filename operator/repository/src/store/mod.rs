@@ -1,5 +1,6 @@
 //! An object store whose requests are paced, watched for stalls and retried.
 
+mod buffers;
 mod connect;
 mod failure;
 mod location;
@@ -7,7 +8,7 @@ mod tuning;
 
 use std::{
     ops::Range,
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, FileExt},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -20,14 +21,15 @@ use futures::StreamExt;
 use object_store::{GetOptions, GetResultPayload, ObjectStore, PutMode, path::Path};
 use tokio::time::timeout;
 
+use self::{
+    buffers::Buffers,
+    failure::{Failure, Kind},
+    tuning::{Gate, Moved},
+};
 pub use self::{
     connect::Credentials,
     location::{Cloud, Location},
     tuning::{LinkModel, Sample},
-};
-use self::{
-    failure::{Failure, Kind},
-    tuning::{Gate, Moved},
 };
 use crate::{Error, Result};
 
@@ -48,6 +50,7 @@ pub struct Store {
     answered: AtomicBool,
     downloads: Gate,
     uploads: Gate,
+    buffers: Buffers,
 }
 
 /// An entry of a listing.
@@ -101,6 +104,7 @@ impl Store {
             answered: AtomicBool::new(false),
             downloads: Gate::new(),
             uploads: Gate::new(),
+            buffers: Buffers::default(),
         }
     }
 
@@ -153,29 +157,33 @@ impl Store {
             }
             _ => {}
         }
-        let body = match reply.payload {
-            GetResultPayload::File(..) => reply.bytes().await?,
+        let mut body = self.buffers.take(bytes as usize);
+        let wrong_length = || Failure::new(Kind::Transient, "the transfer had the wrong length");
+        match reply.payload {
+            GetResultPayload::File(file, _) => {
+                let read = move || {
+                    file.read_exact_at(body.space(), reply.range.start)
+                        .map(|()| body)
+                };
+                body = crate::joined(tokio::task::spawn_blocking(read).await)
+                    .await
+                    .map_err(|error| Failure::new(Kind::Refused, error.to_string()))?;
+            }
             GetResultPayload::Stream(mut pieces) => {
-                let mut body = Vec::with_capacity(bytes as usize);
+                let mut space = body.space();
                 while let Some(piece) = timeout(stall, pieces.next()).await? {
                     let piece = piece.map_err(|error| {
                         Failure::new(Kind::Transient, failure::describe(&error))
                     })?;
-                    body.extend_from_slice(&piece);
-                    if body.len() as u64 > bytes {
-                        break;
-                    }
+                    let part = space.split_off_mut(..piece.len());
+                    part.ok_or_else(wrong_length)?.copy_from_slice(&piece);
                 }
-                body.into()
+                if !space.is_empty() {
+                    return Err(wrong_length());
+                }
             }
-        };
-        if body.len() as u64 != bytes {
-            return Err(Failure::new(
-                Kind::Transient,
-                "the transfer had the wrong length",
-            ));
         }
-        Ok((body, Moved { bytes, answered }))
+        Ok((body.freeze(), Moved { bytes, answered }))
     }
 
     /// Writes an object whose name no other writer can choose.
