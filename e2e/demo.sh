@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The demo: backs a database up three times, restores it with `kubectl apply`, and compares the copy.
+# The demo: backs a database up three times, restores it with `kubectl apply`, compares the copy,
+# and starts a warm replica.
 # It sets up all that it needs. For an existing cluster, see `e2e/with-cluster.sh --help`.
 set -euo pipefail
 cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
@@ -21,7 +22,7 @@ await() {
 }
 
 # sql POD [PSQL_ARG...] <SCRIPT
-sql() { kube exec -i "$1" -- psql -XAtq -v ON_ERROR_STOP=1 "${@:2}"; }
+sql() { kube exec -i "$1" --container postgres -- psql -XAtq -v ON_ERROR_STOP=1 "${@:2}"; }
 
 back_up() {
   sed "s/shop-monday/shop-$1/" examples/backup.yaml | kube apply -f -
@@ -49,6 +50,8 @@ demo() {
   sql shop -v percent=14 -v day=1 <e2e/workload/churn.sql
   back_up tuesday
   sql shop -v percent=2 -v day=2 <e2e/workload/churn.sql
+  local hot warm
+  hot=$(sql shop <e2e/manifests/buffers.sql | sort)
   back_up wednesday
 
   step "Restoring the newest"
@@ -72,6 +75,18 @@ demo() {
   grep -v '^tenant_' <<<"$copy"
   diff <(echo "$original") <(echo "$copy") || { echo "The copy differs from the source." >&2; exit 1; }
   echo "All $(wc -l <<<"$copy") tables of the restored server equal the source's."
+
+  step "Restoring a replica into a StatefulSet, with the hibernator sidecar"
+  apply examples/replica.yaml
+  await restores.pgthaw.dev/shop-reader
+  apply examples/replica-server.yaml
+  kube wait --for=create pod/shop-reader-0 --timeout=1m
+  await pod/shop-reader-0
+  warm=$(comm -12 <(echo "$hot") <(sql shop-reader-0 <e2e/manifests/buffers.sql | sort) | wc -l)
+  hot=$(wc -l <<<"$hot")
+  kube logs shop-reader-0 --container pgthaw-hibernator
+  echo "On turning Ready it held $warm of the source's $hot hot pages, and is $(sql shop-reader-0 <<<'SELECT status FROM pg_stat_wal_receiver')."
+  ((warm * 100 >= hot * 95))
 }
 
 case $* in

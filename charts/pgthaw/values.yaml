@@ -12,6 +12,10 @@ crds:
   # Installs and upgrades the CustomResourceDefinitions. Uninstalling always leaves them.
   install: true
 
+webhook:
+  # Adds the hibernator sidecar to pods labelled `pgthaw.dev/hibernator: enabled`.
+  enabled: true
+
 # A tracing filter, such as "debug" or "info,kube=debug".
 log: info
 

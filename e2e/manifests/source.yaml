@@ -1,4 +1,4 @@
-# A server to back up, a role that may only replicate, and the Secret with its connection string.
+# A server to back up, a role that may replicate and list its buffers, and the Secret with its connection string.
 apiVersion: v1
 kind: Secret
 metadata: {name: shop-source}
@@ -11,6 +11,7 @@ metadata: {name: shop-init}
 data:
   replication.sh: |
     psql -c "CREATE ROLE backup LOGIN REPLICATION PASSWORD 'only-for-tests'"
+    psql -c "CREATE EXTENSION pg_buffercache; GRANT pg_monitor TO backup"
     echo 'host replication backup all scram-sha-256' >>"$PGDATA/pg_hba.conf"
 ---
 apiVersion: v1

@@ -685,6 +685,35 @@ spec:
                   fromStandby:
                     description: Whether the source was a standby.
                     type: boolean
+                  hotSet:
+                    description: The pages that were in the source's buffers.
+                    nullable: true
+                    properties:
+                      ageSeconds:
+                        description: How old the list was when the backup ended.
+                        format: int64
+                        type: integer
+                      origin:
+                        description: "`pg_buffercache`, `sidecar` or `autoprewarm`."
+                        type: string
+                      pages:
+                        description: The number of pages.
+                        format: int64
+                        type: integer
+                      sizeBytes:
+                        description: Their size.
+                        format: int64
+                        type: integer
+                    required:
+                    - ageSeconds
+                    - origin
+                    - pages
+                    - sizeBytes
+                    type: object
+                  hotSetAdvice:
+                    description: If there is no hot set, how to get one.
+                    nullable: true
+                    type: string
                   id:
                     description: The backup's id.
                     type: string

@@ -585,6 +585,12 @@ spec:
                 nullable: true
                 pattern: ^[A-Za-z0-9_][-A-Za-z0-9._]*(/[A-Za-z0-9_][-A-Za-z0-9._]*)*/?$
                 type: string
+              prewarm:
+                description: >-
+                  Whether to hand the backup's hot set on, for the hibernator to load. The
+                  default is true.
+                nullable: true
+                type: boolean
               repository:
                 description: The Repository, in this namespace.
                 maxLength: 253
@@ -970,6 +976,11 @@ spec:
                   files:
                     description: The number of files.
                     format: int64
+                    type: integer
+                  hotSetPages:
+                    description: The size, in pages, of the hot set that was handed on.
+                    format: int64
+                    nullable: true
                     type: integer
                   neutralised:
                     description: The source's settings that were turned off, because they make a copy dangerous.

@@ -20,3 +20,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
 {{- printf "%s:%v" .Values.image.repository $tag | quote -}}
 {{- end -}}
+
+{{- define "pgthaw.metadata" -}}
+name: {{ include "pgthaw.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "pgthaw.labels" . | nindent 2 }}
+{{- end -}}

@@ -1,9 +1,6 @@
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: {{ include "pgthaw.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "pgthaw.labels" . | nindent 4 }}
+metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
 spec:
   # There is no leader election. Running Jobs go on while the operator is away.
   replicas: 1
@@ -28,7 +25,16 @@ spec:
         - name: operator
           image: {{ include "pgthaw.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [operator]
+          args:
+            - operator
+            - --namespace
+            - {{ .Release.Namespace | quote }}
+            {{- if .Values.webhook.enabled }}
+            - --webhook
+            - {{ include "pgthaw.name" . }}
+          ports: [{name: webhook, containerPort: 9443}]
+          readinessProbe: {tcpSocket: {port: webhook}, periodSeconds: 1}
+            {{- end }}
           env:
             - name: PGTHAW_IMAGE
               value: {{ include "pgthaw.image" . }}

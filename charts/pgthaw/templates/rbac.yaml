@@ -1,9 +1,6 @@
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: {{ include "pgthaw.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "pgthaw.labels" . | nindent 4 }}
+metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -38,6 +35,12 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  {{- if .Values.webhook.enabled }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ include "pgthaw.name" . }}]
+    verbs: [get, update]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

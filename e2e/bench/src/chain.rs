@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Options;
 use crate::contenders::{Contenders, Pair, Place};
 
-const LOAD: &str = include_str!("../../workload/load.sql");
+pub const LOAD: &str = include_str!("../../workload/load.sql");
 const CHURN: &str = include_str!("../../workload/churn.sql");
 
 /// The share of the largest table's pages that changes before each incremental backup.

@@ -1,7 +1,10 @@
 //! Restores the benchmark chain with pgthaw and with pgBackRest, and compares them.
 
+mod cgroup;
 mod chain;
+mod chart;
 mod contenders;
+mod prewarm;
 mod report;
 mod restores;
 
@@ -17,6 +20,8 @@ use crate::restores::Scenario;
 /// Builds the benchmark chain, or reuses it, and prints restore and backup figures as Markdown.
 #[derive(Parser)]
 struct Options {
+    #[command(subcommand)]
+    other: Option<Other>,
     /// The size of the database, roughly, in MiB.
     #[arg(long, default_value_t = 4096, value_parser = clap::value_parser!(u32).range(8..))]
     mib: u32,
@@ -43,8 +48,17 @@ struct Options {
     binary: PathBuf,
 }
 
+#[derive(clap::Subcommand)]
+enum Other {
+    /// Compare a cold start, autoprewarm and the sidecar on a slow disk. Needs root and cgroup v1.
+    Prewarm(prewarm::Options),
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(Other::Prewarm(own)) = &options.other {
+        return prewarm::run(&options, own);
+    }
     let bench = Bench::open(&options, Pgthaw::new(&options.binary))?;
     let chain = bench.chain(options.mib)?;
     let size_bytes = restores::check(&bench, &chain, &options)?;

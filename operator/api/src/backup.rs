@@ -106,6 +106,25 @@ pub struct BackupResult {
     pub damaged: bool,
     /// Whether the source was a standby.
     pub from_standby: bool,
+    /// The pages that were in the source's buffers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hot_set: Option<HotSet>,
+    /// If there is no hot set, how to get one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hot_set_advice: Option<String>,
     /// How long it took.
     pub seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HotSet {
+    /// `pg_buffercache`, `sidecar` or `autoprewarm`.
+    pub origin: String,
+    /// The number of pages.
+    pub pages: i64,
+    /// Their size.
+    pub size_bytes: i64,
+    /// How old the list was when the backup ended.
+    pub age_seconds: i64,
 }

@@ -7,6 +7,7 @@
 
 mod backup;
 mod crd;
+mod duration;
 mod job;
 mod repository;
 mod restore;
@@ -15,6 +16,7 @@ mod status;
 
 pub use backup::*;
 pub use crd::{KUBERNETES_FIELDS, crd_yaml, crds};
+pub use duration::parse_duration;
 pub use job::JobSettings;
 pub use repository::*;
 pub use restore::*;

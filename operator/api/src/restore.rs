@@ -102,6 +102,9 @@ pub struct RestoreSpec {
     /// for the files of `tls` in `/pgthaw/tls/`, as `sslrootcert`, `sslcert` and `sslkey`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standby: Option<Connection>,
+    /// Whether to hand the backup's hot set on, for the hibernator to load. The default is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prewarm: Option<bool>,
     /// Settings for the Jobs. Each field replaces the same field of the Repository's `job`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<Box<JobSettings>>,
@@ -243,6 +246,9 @@ pub struct RestoreResult {
     /// The source's settings that were turned off, because they make a copy dangerous.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub neutralised: Vec<String>,
+    /// The size, in pages, of the hot set that was handed on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hot_set_pages: Option<i64>,
     /// What to know before starting the server.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

@@ -2,7 +2,7 @@
 //!
 //! URLs and DSNs are parsed after clap, which would quote a rejected value, password and all.
 
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, time::Duration};
 
 use clap::builder::BoolishValueParser;
 use pgthaw_engine::Resources;
@@ -53,4 +53,30 @@ impl JobsArgs {
     pub fn resources(&self) -> Resources {
         Resources::detect(self.jobs)
     }
+}
+
+/// A length of time with its unit, such as `90s`, `1h30m` or `7d`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    pgthaw_api::parse_duration(text)
+        .ok_or_else(|| "write it with a unit, as in 90s, 12h or 7d".to_owned())
+}
+
+/// The flags of the commands that put autoprewarm's list in place.
+#[derive(clap::Args)]
+pub struct ListArgs {
+    /// Only put a list in place for a server that has yet to start, which a standby needs
+    #[arg(long)]
+    pub before_start: bool,
+
+    /// What to trim that list to, such as 4GB [default: as in the configuration files]
+    #[arg(long, value_name = "SIZE", value_parser = buffers)]
+    pub shared_buffers: Option<u64>,
+
+    /// Load no hot set that is older than this
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "24h")]
+    pub max_age: Duration,
+}
+
+fn buffers(text: &str) -> Result<u64, &'static str> {
+    pgthaw_postgres::parse_buffers(text).ok_or("write it as in postgresql.conf, such as 4GB")
 }

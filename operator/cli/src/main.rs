@@ -40,6 +40,10 @@ enum Command {
     Restore(commands::restore::Args),
     /// Show the backups in a repository
     List(commands::list::Args),
+    /// Load the hot set into a started server's buffers
+    Prewarm(commands::prewarm::Args),
+    /// Run beside a server: warm it after each start, and save its hot set
+    Sidecar(commands::sidecar::Args),
     /// Run the Kubernetes operator, as the chart does
     Operator(commands::operator::Args),
     /// Print the CustomResourceDefinitions
@@ -52,6 +56,8 @@ impl Command {
             Self::Backup(args) => args.run(console).await,
             Self::Restore(args) => args.run(console).await,
             Self::List(args) => args.run().await,
+            Self::Prewarm(args) => args.run(console).await,
+            Self::Sidecar(args) => args.run().await,
             Self::Operator(args) => args.run().await,
             Self::Crds => commands::operator::crds(),
         }

@@ -89,10 +89,19 @@ fn wanted(name: &str, backup: &Backup, seen: &Observed, image: &Image) -> Wanted
 
 fn record(status: &mut BackupStatus, result: BackupResult) -> Cause {
     let (size, stored) = (bytes(result.size_bytes), bytes(result.stored_bytes));
-    let message = format!(
+    let mut message = format!(
         "{} backup {} of {size} stored {stored} in {:.1} s",
         result.kind, result.id, result.seconds
     );
+    if let Some(set) = &result.hot_set {
+        message += &format!(
+            ", with a hot set of {}, {} s old",
+            bytes(set.size_bytes),
+            set.age_seconds
+        );
+    } else if let Some(advice) = &result.hot_set_advice {
+        message += &format!(", with no hot set ({advice})");
+    }
     let cause = if result.damaged {
         Cause::new(
             "KeptDamaged",

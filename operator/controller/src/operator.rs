@@ -16,17 +16,22 @@ use crate::Image;
 use crate::cache::{Cached, Context, watch, without_annotations};
 use crate::job::{OWNER_KIND, OWNER_NAME, OWNER_UID};
 use crate::reconcile::serve;
+use crate::webhook;
 
 /// How the operator is set up.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub image: Image,
+    /// Without it, no sidecars are injected.
+    pub webhook: Option<webhook::Identity>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot reach Kubernetes (run in a pod with a service account, or set KUBECONFIG)")]
     Client(#[source] kube::Error),
+    #[error("cannot serve the webhook")]
+    Webhook(#[source] std::io::Error),
     #[error("the operator stopped watching the cluster")]
     Stopped,
 }
@@ -97,7 +102,15 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
         );
         Some(())
     };
+    let injecting = async {
+        match &config.webhook {
+            Some(identity) => webhook::serve(client.clone(), identity, context.image.clone()).await,
+            None => std::future::pending().await,
+        }
+    };
     tokio::select! {
+        stopped = injecting => stopped.map_err(Error::Webhook)?,
+        () = webhook::report_missing_sidecars(&context) => {}
         () = watching => {}
         _ = reconciling => {}
     }

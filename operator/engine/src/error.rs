@@ -18,6 +18,9 @@ pub enum Error {
     #[error(transparent)]
     Postgres(#[from] pgthaw_postgres::Error),
 
+    #[error(transparent)]
+    Hibernator(#[from] pgthaw_hibernator::Error),
+
     #[error(
         "the source has system identifier {found}, but the repository's backups are of {known}: it \
          was recreated or upgraded, or it is another server. If it really is the database to back \
@@ -117,6 +120,7 @@ impl Error {
         match self {
             Self::Repository(error) => error.is_permanent(),
             Self::Postgres(error) => error.is_permanent(),
+            Self::Hibernator(error) => error.is_permanent(),
             Self::TablespaceCreated { .. }
             | Self::IncompleteBackup(_)
             | Self::TargetBusy { .. } => false,
@@ -133,6 +137,7 @@ impl Error {
         match self {
             Self::Repository(error) => error.reason(),
             Self::Postgres(error) => error.reason(),
+            Self::Hibernator(error) => error.reason(),
             Self::NewCluster { .. } => "NewCluster",
             Self::ChecksumFailures { .. } => "ChecksumFailure",
             Self::TablespaceCreated { .. } => "TablespaceCreated",

@@ -14,5 +14,5 @@ pub use self::{
     extract::{Traffic, extract},
     ingest::{Encoders, Ingest},
     progress::Progress,
-    resources::Resources,
+    resources::{Resources, cgroup_memory_limit},
 };

@@ -26,11 +26,11 @@ impl Progress {
         (total > 0).then(|| total.max(self.done()))
     }
 
-    pub(crate) fn expect(&self, bytes: u64) {
+    pub fn expect(&self, bytes: u64) {
         self.0.total.store(bytes, Relaxed);
     }
 
-    pub(crate) fn advance(&self, bytes: u64) {
+    pub fn advance(&self, bytes: u64) {
         self.0.done.fetch_add(bytes, Relaxed);
     }
 }

@@ -43,7 +43,7 @@ impl Resources {
 }
 
 /// The lowest limit on this process's cgroup and those above it, under cgroup v1 or v2.
-fn cgroup_memory_limit() -> Option<u64> {
+pub fn cgroup_memory_limit() -> Option<u64> {
     let memberships = fs::read_to_string("/proc/self/cgroup").ok()?;
     let limits = memberships.lines().filter_map(|line| {
         let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
@@ -61,5 +61,6 @@ fn cgroup_memory_limit() -> Option<u64> {
         };
         Path::new(path).ancestors().filter_map(read).min()
     });
-    limits.min()
+    // Version 1 gives "no limit" as a huge number.
+    limits.min().filter(|limit| *limit < 1 << 60)
 }

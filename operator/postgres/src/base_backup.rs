@@ -38,6 +38,7 @@ pub enum BackupEvent {
     File {
         path: DataPath,
         len: Option<u64>,
+        modified: Option<jiff::Timestamp>,
     },
     /// A slice of the read buffer. Dropping it before the next event lets the buffer be reused.
     Data(Bytes),
@@ -271,7 +272,11 @@ impl BaseBackup {
         }
         let Some(root) = self.archives.pop_front() else {
             let (path, len) = (DataPath::new(manifest::FILE_NAME)?, None);
-            self.queued.push_back(BackupEvent::File { path, len });
+            self.queued.push_back(BackupEvent::File {
+                path,
+                len,
+                modified: None,
+            });
             self.part = Part::Manifest;
             return Ok(());
         };

@@ -1,5 +1,9 @@
 //! The facts pgthaw reads from `global/pg_control`.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use crate::{Error, Result, SystemId};
 
 pub(crate) const PATH: &str = "global/pg_control";
@@ -26,6 +30,16 @@ pub(crate) struct Limit {
     pub name: &'static str,
     pub default: u32,
     pub at_source: u32,
+}
+
+impl SystemId {
+    /// Of the cluster in a data directory. It never changes, so a torn read cannot get it wrong.
+    pub fn of_directory(data_dir: &Path) -> Result<Self> {
+        let (path, mut id) = (data_dir.join(PATH), [0; 8]);
+        let read = File::open(&path).and_then(|mut file| file.read_exact(&mut id));
+        read.map_err(Error::file("read", &path))?;
+        Ok(Self(u64::from_ne_bytes(id)))
+    }
 }
 
 pub(crate) struct ControlFile<'a>(&'a [u8; MAX_CONTENT_LEN]);

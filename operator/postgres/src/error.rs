@@ -93,6 +93,22 @@ impl Error {
         self.classify().1 == Outlook::Permanent
     }
 
+    /// The SQLSTATE, if it is the server's own error.
+    pub fn code(&self) -> Option<&str> {
+        match self {
+            Self::Server(error) => Some(&error.code),
+            _ => None,
+        }
+    }
+
+    /// Whether the server is away, or on its way up or down.
+    pub fn is_disconnection(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable { .. } | Self::ConnectionLost(_) | Self::ServerShutDown
+        ) || matches!(self.code(), Some("57P01" | "57P02" | "57P03"))
+    }
+
     fn classify(&self) -> (&'static str, Outlook) {
         use Outlook::{Passing, Permanent};
         match self {

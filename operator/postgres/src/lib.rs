@@ -10,6 +10,7 @@ mod error;
 mod files;
 mod history;
 mod manifest;
+mod postmaster;
 mod recovery;
 mod replication;
 mod tar;
@@ -24,7 +25,10 @@ pub use dsn::Dsn;
 pub use error::{Error, Result, ServerError};
 pub use history::History;
 pub use manifest::amend_manifest;
-pub use recovery::{Neutralised, Prepared, RecoveryPlan, prepare_recovery};
+pub use postmaster::{Postmaster, PostmasterState};
+pub use recovery::{
+    Neutralised, Prepared, RecoveryPlan, Settings, parse_buffers, prepare_recovery,
+};
 pub use replication::{Replication, Server};
 pub use tar::TarReader;
 pub use values::{Lsn, SystemId, Timeline, WalSegmentSize};

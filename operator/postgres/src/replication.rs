@@ -70,6 +70,12 @@ impl Replication {
         Ok(Self { connection, server })
     }
 
+    /// The connection string, narrowed to the host that this session reached.
+    pub fn dsn(&self) -> Dsn {
+        let endpoint = self.connection.endpoint();
+        endpoint.dsn.narrowed_to(&endpoint.host)
+    }
+
     pub fn server(&self) -> &Server {
         &self.server
     }

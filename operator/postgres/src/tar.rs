@@ -7,6 +7,7 @@ use crate::{BackupEvent, DataPath, Error, Result};
 const BLOCK: usize = 512;
 const NAME: std::ops::Range<usize> = 0..100;
 const SIZE: std::ops::Range<usize> = 124..136;
+const MODIFIED: std::ops::Range<usize> = 136..148;
 const CHECKSUM: std::ops::Range<usize> = 148..156;
 const KIND: usize = 156;
 
@@ -92,7 +93,13 @@ impl TarReader {
                 self.content = Some(len);
                 self.padding = (len.wrapping_neg() % BLOCK as u64) as usize;
                 let len = Some(len);
-                Ok(Some(BackupEvent::File { path, len }))
+                let modified = number(&header[MODIFIED])
+                    .and_then(|second| jiff::Timestamp::from_second(second.try_into().ok()?).ok());
+                Ok(Some(BackupEvent::File {
+                    path,
+                    len,
+                    modified,
+                }))
             }
             (b'5', 0) => Ok(Some(BackupEvent::Directory(self.path()?))),
             // The only links are those to tablespaces, which arrive as archives of their own.

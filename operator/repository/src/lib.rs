@@ -21,7 +21,7 @@ pub use self::{
         block::{PackUse, decode_block, encode_block},
         chunk::{CHUNK_BYTES, CHUNK_PAGES, Chunk, Extent, FRAME_PAGES, Frame, PAGE_BYTES},
         codec::{Decoder, Encoded, Encoder, Known},
-        manifest::{BackupId, Cluster, FileSetRef, Manifest, Tablespace, Totals},
+        manifest::{BackupId, Cluster, FileSetRef, HotSetRef, Manifest, Tablespace, Totals},
         object::{BlobRef, ObjectId, ObjectKind, RunId},
         pack::Pack,
         seal::{Keys, PageHash},

@@ -3,6 +3,7 @@
 //! `e2e/with-cluster.sh cargo test --workspace --test kubernetes`
 
 mod admission;
+mod hibernator;
 mod interruptions;
 mod restores;
 mod shop;

@@ -1,5 +1,6 @@
 //! What the tests share: the operator, MinIO with a private CA, a source, and a chain of two backups.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::sync::LazyLock;
 
@@ -14,6 +15,8 @@ pub struct Shop {
     /// The Backups `shop-monday` and `shop-tuesday`, each with the source's contents at its time.
     pub monday: (Value, String),
     pub tuesday: (Value, String),
+    /// The source's buffered pages at the second backup.
+    pub hot: BTreeSet<String>,
 }
 
 pub static SHOP: LazyLock<Shop> = LazyLock::new(|| {
@@ -53,11 +56,13 @@ pub static SHOP: LazyLock<Shop> = LazyLock::new(|| {
     };
     let monday = back_up("shop-monday");
     workload("e2e/workload/churn.sql", "\\set percent 10\n\\set day 1");
+    let hot = crate::hibernator::buffered(namespace, "shop");
     let tuesday = back_up("shop-tuesday");
     Shop {
         namespace,
         monday,
         tuesday,
+        hot,
     }
 });
 

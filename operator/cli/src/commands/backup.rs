@@ -92,11 +92,19 @@ impl Args {
                 manifest.checksum_failures.join(", ")
             ));
         }
+        let entry = Entry::from(&manifest);
+        lines.extend(entry.hot_set.iter().map(|set| format!("Hot set: {set}")));
+        lines.extend(
+            manifest
+                .hot_set_advice
+                .iter()
+                .map(|advice| format!("No hot set, so a copy will start cold; {advice}")),
+        );
         lines.push(manifest.id.to_string());
         Ok(Answer::new(
             lines.join("\n"),
             &Taken {
-                backup: Entry::from(&manifest),
+                backup: entry,
                 seconds,
             },
         ))

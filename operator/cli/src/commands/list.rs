@@ -1,10 +1,12 @@
 //! `pgthaw list`
 
+use std::fmt;
+
 use bytesize::ByteSize;
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
 use pgthaw_postgres::{Lsn, SystemId, Timeline};
-use pgthaw_repository::{BackupId, Manifest, Repository};
+use pgthaw_repository::{BackupId, HotSetRef, Manifest, Repository};
 use serde::Serialize;
 use serde_json::json;
 
@@ -36,6 +38,31 @@ pub struct Entry {
     files: u64,
     damaged: bool,
     from_standby: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hot_set: Option<HotSet>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hot_set_advice: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HotSet {
+    #[serde(flatten)]
+    stored: HotSetRef,
+    size_bytes: u64,
+    /// At the end of the backup.
+    age_seconds: u64,
+}
+
+impl fmt::Display for HotSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}, {} s old",
+            ByteSize(self.size_bytes),
+            self.age_seconds
+        )
+    }
 }
 
 impl From<&Manifest> for Entry {
@@ -61,6 +88,16 @@ impl From<&Manifest> for Entry {
             files: backup.files(),
             damaged: !backup.is_sound(),
             from_standby: backup.from_standby,
+            hot_set: backup.hot_set.clone().map(|stored| HotSet {
+                size_bytes: stored.pages * u64::from(backup.cluster.block_size),
+                age_seconds: backup
+                    .finished_at
+                    .duration_since(stored.captured_at)
+                    .as_secs()
+                    .max(0) as u64,
+                stored,
+            }),
+            hot_set_advice: backup.hot_set_advice.clone(),
         }
     }
 }
@@ -103,6 +140,12 @@ fn table(backups: &[Entry]) -> String {
         ("STORED", |backup| ByteSize(backup.stored_bytes).to_string()),
         ("RATIO", |backup| {
             format!("{:.1}x", backup.compression_ratio)
+        }),
+        ("HOT SET", |backup| {
+            backup
+                .hot_set
+                .as_ref()
+                .map_or("-".to_owned(), ToString::to_string)
         }),
     ];
     if backups

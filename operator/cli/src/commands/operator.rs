@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use pgthaw_controller::{Config, Image};
+use pgthaw_controller::{Config, Image, webhook::Identity};
 
 use crate::{failure::Failure, report::Answer};
 
@@ -15,6 +15,14 @@ pub struct Args {
     /// The Jobs' image pull policy [default: Kubernetes' own]
     #[arg(long, value_name = "POLICY", env = "PGTHAW_IMAGE_PULL_POLICY", value_parser = ["Always", "IfNotPresent", "Never"])]
     image_pull_policy: Option<String>,
+
+    /// Inject sidecars, through the Service, Secret and webhook configuration of this name
+    #[arg(long, value_name = "NAME", requires = "namespace")]
+    webhook: Option<String>,
+
+    /// The operator's own namespace
+    #[arg(long, value_name = "NAME")]
+    namespace: Option<String>,
 }
 
 impl Args {
@@ -23,7 +31,11 @@ impl Args {
             reference: self.image,
             pull_policy: self.image_pull_policy,
         };
-        let Err(error) = pgthaw_controller::run(Config { image }).await;
+        let webhook = self
+            .webhook
+            .zip(self.namespace)
+            .map(|(name, namespace)| Identity { name, namespace });
+        let Err(error) = pgthaw_controller::run(Config { image, webhook }).await;
         let cause = error.source().map(|source| format!(": {source}"));
         let message = format!("{error}{}", cause.unwrap_or_default());
         Err(Failure::passing("OperatorStopped", message))

@@ -52,6 +52,10 @@ pub struct Args {
     #[arg(long)]
     no_sync: bool,
 
+    /// Do not hand the backup's hot set on to the copy
+    #[arg(long)]
+    no_prewarm: bool,
+
     /// Say which backup would be restored and how much room it needs, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -96,6 +100,7 @@ impl Args {
             },
             standby,
             sync: !self.no_sync,
+            prewarm: !self.no_prewarm,
             request_id: self.request_id,
             resources: self.jobs.resources(),
         };
@@ -166,6 +171,9 @@ fn restored(outcome: &Outcome) -> Answer {
     if !outcome.neutralised.is_empty() {
         lines.push(format!("Neutralised: {}", outcome.neutralised.join(", ")));
     }
+    lines.extend(outcome.hot_set_pages.map(|pages| {
+        format!("Hot set of {pages} pages handed on; `pgthaw prewarm` loads it once the server has started")
+    }));
     let brief = Outcome {
         warnings: report::abridged(&outcome.warnings),
         ..outcome.clone()

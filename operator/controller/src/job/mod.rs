@@ -11,7 +11,7 @@ pub(crate) use observe::{newest_warning, observe};
 pub(crate) use report::bytes;
 pub use report::progress;
 pub use spec::Image;
-pub(crate) use spec::{DEFAULT_USER, JobBuilder, digest, name};
+pub(crate) use spec::{DEFAULT_USER, JobBuilder, digest, literal, name};
 pub(crate) use state::JobState;
 pub use state::Jobs;
 

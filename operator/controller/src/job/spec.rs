@@ -68,7 +68,7 @@ pub(crate) fn name(owner: &impl Resource, task: &str, round: impl Serialize) -> 
 }
 
 /// Kubernetes replaces `$(NAME)` in arguments and variables, and turns `$$` back into `$`.
-fn literal(text: &str) -> String {
+pub(crate) fn literal(text: &str) -> String {
     text.replace('$', "$$")
 }
 

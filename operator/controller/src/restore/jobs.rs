@@ -49,6 +49,7 @@ pub(super) fn restore(
     let mut job = command(restore, repository, backup);
     job.option("request-id", &request_id(restore));
     job.option("to", &format!("{DATA_MOUNT}/{path}"));
+    job.flag("no-prewarm", spec.prewarm == Some(false));
     job.claim(&spec.target.claim_name, DATA_MOUNT, false);
     for link in links(spec) {
         job.option(link.option, &link.value);

@@ -7,3 +7,4 @@ mod jobs;
 mod repository;
 mod restore;
 mod support;
+mod webhook;

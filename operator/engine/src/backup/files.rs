@@ -3,12 +3,14 @@
 use pgthaw_postgres::{BackupEnd, BackupEvent, BaseBackup};
 use pgthaw_repository::Tablespace;
 
+use super::hot_set::SavedLists;
 use crate::{Ingest, Progress, Result};
 
 /// Returns when the server has finished, with uploads possibly still under way.
 pub async fn receive(
     mut base: BaseBackup,
     ingest: &mut Ingest,
+    lists: &mut SavedLists,
     progress: &Progress,
 ) -> Result<(BackupEnd, Vec<Tablespace>)> {
     let mut tablespaces: Vec<_> = base
@@ -28,7 +30,12 @@ pub async fn receive(
     loop {
         match base.next().await? {
             BackupEvent::Directory(path) => ingest.directory(path),
-            BackupEvent::File { path, len } => {
+            BackupEvent::File {
+                path,
+                len,
+                modified,
+            } => {
+                lists.begin(&path, modified);
                 if let Some(inside) = prefixes
                     .iter()
                     .position(|prefix| path.as_bytes().starts_with(prefix.as_bytes()))
@@ -39,10 +46,14 @@ pub async fn receive(
                 ingest.begin(path, len).await?;
             }
             BackupEvent::Data(bytes) => {
+                lists.write(&bytes);
                 ingest.write(&bytes).await?;
                 progress.advance(bytes.len() as u64);
             }
-            BackupEvent::FileEnd => ingest.end(),
+            BackupEvent::FileEnd => {
+                lists.end();
+                ingest.end();
+            }
             BackupEvent::End(end) => return Ok((end, tablespaces)),
         }
     }

@@ -1,6 +1,7 @@
 //! Takes a backup over the replication protocol, and publishes it once all of it is stored.
 
 mod files;
+mod hot_set;
 mod lineage;
 mod wal;
 
@@ -62,7 +63,7 @@ async fn take(
     options: &Options,
     progress: &Progress,
 ) -> Result<Manifest> {
-    let server = source.server().clone();
+    let (server, same_server) = (source.server().clone(), source.dsn());
     let cluster = Cluster {
         system_id: server.system_id,
         major: server.major,
@@ -110,7 +111,8 @@ async fn take(
     let store_files = async {
         let depth = (2 * options.resources.jobs + 1).min(options.resources.chunks_in(4));
         let mut ingest = Ingest::new(&encoders, baseline, depth);
-        let (end, tablespaces) = files::receive(base, &mut ingest, progress).await?;
+        let mut lists = hot_set::SavedLists::default();
+        let (end, tablespaces) = files::receive(base, &mut ingest, &mut lists, progress).await?;
         end.warnings
             .iter()
             .for_each(|warning| tracing::warn!("the source warns: {warning}"));
@@ -130,7 +132,8 @@ async fn take(
             timeline: end.timeline,
             lsn: wal_end,
         });
-        Ok((ingest.finish().await?, end, wal_end, tablespaces))
+        let hot_set = hot_set::add(&same_server, cluster.system_id, lists, &mut ingest).await?;
+        Ok((ingest.finish().await?, end, wal_end, tablespaces, hot_set))
     };
     let wal_ingest = Ingest::new(&encoders, None, options.resources.jobs.div_ceil(4));
     let store_wal = wal::store(
@@ -141,7 +144,8 @@ async fn take(
         stop_known,
         wal_ingest,
     );
-    let ((data, end, wal_end, tablespaces), wal) = tokio::try_join!(store_files, store_wal)?;
+    let ((data, end, wal_end, tablespaces, hot_set), wal) =
+        tokio::try_join!(store_files, store_wal)?;
 
     Ok(Manifest {
         id,
@@ -160,6 +164,8 @@ async fn take(
         checksum_failures: end.checksum_failures,
         data,
         wal: wal.files,
+        hot_set_advice: hot_set.clone().err(),
+        hot_set: hot_set.ok(),
         stored_bytes: encoders.stored_bytes(),
     })
 }

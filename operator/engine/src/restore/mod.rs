@@ -1,6 +1,7 @@
 //! Restores a backup in one pass, into a directory that cannot start until it is whole.
 
 mod claim;
+mod hot_set;
 mod layout;
 mod outcome;
 mod selection;
@@ -20,6 +21,7 @@ use pgthaw_repository::{BackupId, Extent, FileSet, Manifest, Repository, Store};
 
 use self::{
     claim::{Claim, write_durably},
+    hot_set::Handover,
     layout::Layout,
     outcome::RECEIPT,
     selection::Selection,
@@ -39,6 +41,8 @@ pub struct Options {
     /// The primary to follow. Without one, the copy opens for writing on a new timeline.
     pub standby: Option<Dsn>,
     pub sync: bool,
+    /// Hand the hot set on.
+    pub prewarm: bool,
     /// Leaves a receipt for `Outcome::recorded`.
     pub request_id: Option<String>,
     pub resources: Resources,
@@ -87,7 +91,7 @@ pub async fn run(
         progress,
     )
     .await?;
-    let prepared = configure(backup, &layout, options, &placed.control_file)?;
+    let (prepared, hot_set_pages) = configure(backup, &layout, options, &placed.control_file)?;
     warnings.extend(prepared.notes);
     warnings
         .iter()
@@ -112,6 +116,7 @@ pub async fn run(
         write_efficiency: placed.size_bytes as f64 / written_bytes as f64,
         fetch_efficiency: placed.traffic.needed as f64 / placed.traffic.fetched as f64,
         neutralised: Vec::from_iter(prepared.neutralised.into_iter().map(|it| it.name)),
+        hot_set_pages,
         warnings,
     };
     outcome.took(began.elapsed());
@@ -204,13 +209,13 @@ async fn place(
     })
 }
 
-/// Sets the copy up to recover.
+/// Sets the copy up to recover and to be warmed. Also returns the size of its hot set.
 fn configure(
     backup: &Manifest,
     layout: &Layout,
     options: &Options,
     control_file: &[u8],
-) -> Result<Prepared> {
+) -> Result<(Prepared, Option<u64>)> {
     let end_timeline = backup.history.timeline();
     let plan = RecoveryPlan {
         major: backup.cluster.major,
@@ -220,12 +225,14 @@ fn configure(
             .then_some(end_timeline),
         control_file,
     };
+    let handover = Handover::begin(&layout.data.path, backup, options.prewarm)?;
     let mut prepared = prepare_recovery(&layout.data.path, &plan)?;
+    let hot_set_pages = handover.finish(options.standby.is_some(), &mut prepared)?;
     for setting in &prepared.neutralised {
         tracing::info!("neutralised {}: {}", setting.name, setting.reason);
     }
     // A source that was itself restored lists its receipt, which is not copied.
     prepared.changed.push(DataPath::new(RECEIPT)?);
     amend_manifest(&layout.data.path, &prepared.changed)?;
-    Ok(prepared)
+    Ok((prepared, hot_set_pages))
 }

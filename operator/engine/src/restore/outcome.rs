@@ -31,6 +31,8 @@ pub struct Outcome {
     pub fetch_efficiency: f64,
     /// The inherited settings that were changed to make the copy safe.
     pub neutralised: Vec<String>,
+    /// The size of the hot set that was handed on.
+    pub hot_set_pages: Option<u64>,
     /// What to know before starting the server.
     pub warnings: Vec<String>,
 }

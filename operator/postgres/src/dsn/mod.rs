@@ -32,6 +32,7 @@ const PATH_OPTIONS: [&str; 4] = ["passfile", "sslcert", "sslkey", "sslrootcert"]
 #[derive(Clone)]
 pub struct Dsn(pub(crate) Arc<Settings>);
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     options: Options,
     home: Option<PathBuf>,
@@ -106,6 +107,18 @@ impl Dsn {
         let user = user.ok_or_else(|| invalid("it names no user"))?;
         let settings = Settings::check(options, user, env("HOME").map(PathBuf::from))?;
         Ok(Self(Arc::new(settings)))
+    }
+
+    pub(crate) fn narrowed_to(&self, host: &Host) -> Self {
+        let hosts = vec![host.clone()];
+        Self(Arc::new(Settings {
+            hosts,
+            ..Settings::clone(&self.0)
+        }))
+    }
+
+    pub fn database(&self) -> Option<&str> {
+        self.0.get("dbname")
     }
 
     /// The `keyword=value` form, password included, as `primary_conninfo` takes it.

@@ -39,6 +39,8 @@ pub(super) struct Config<'a> {
     data_dir: &'a Path,
     /// The value of each setting: the last one read.
     values: HashMap<String, Vec<u8>>,
+    /// The file and the line, from 1, that gave each setting its value.
+    pub origins: HashMap<String, (DataPath, usize)>,
     /// The new content of each file in which a line was disabled.
     pub edited: BTreeMap<DataPath, Vec<u8>>,
     /// The files being read, outermost first.
@@ -51,6 +53,7 @@ impl<'a> Config<'a> {
         let mut config = Self {
             data_dir,
             values: HashMap::new(),
+            origins: HashMap::new(),
             edited: BTreeMap::new(),
             including: Vec::new(),
         };
@@ -118,7 +121,10 @@ impl<'a> Config<'a> {
                             report.neutralise(name, reason);
                             kept.extend(DISABLED);
                         }
-                        None => drop(self.values.insert(name, value)),
+                        None => {
+                            self.origins.insert(name.clone(), (file.clone(), number));
+                            self.values.insert(name, value);
+                        }
                     }
                     None
                 }

@@ -2,6 +2,7 @@
 
 mod config;
 mod overrides;
+mod settings;
 mod syntax;
 
 use std::fs;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::config::Config;
 use self::overrides::Overrides;
+pub use self::settings::{Settings, parse_buffers};
 use self::syntax::Line;
 use crate::control_file::ControlFile;
 use crate::{DataPath, Dsn, Error, Result, Timeline, files};

@@ -81,7 +81,7 @@ impl Copy {
                         None => fs::create_dir(path).unwrap(),
                     }
                 }
-                BackupEvent::File { path, len } => {
+                BackupEvent::File { path, len, .. } => {
                     let created = File::create_new(data.join(path.as_path())).unwrap();
                     assert!(file.replace((created, len)).is_none());
                 }

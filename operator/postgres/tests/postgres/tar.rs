@@ -104,5 +104,13 @@ fn a_huge_file_of_a_tablespace_has_its_full_path_and_length() {
     let mut reader = TarReader::new(Some(DataPath::new("pg_tblspc/7").unwrap()));
     let event = reader.next_event(&mut header("big", b'0', 1 << 40, true).into());
     let (path, len) = (DataPath::new("pg_tblspc/7/big").unwrap(), Some(1 << 40));
-    assert_eq!(event.unwrap(), Some(BackupEvent::File { path, len }));
+    let Some(BackupEvent::File {
+        path: found,
+        len: found_len,
+        ..
+    }) = event.unwrap()
+    else {
+        panic!("no file");
+    };
+    assert_eq!((found, found_len), (path, len));
 }

@@ -65,6 +65,9 @@ pub struct Manifest {
     pub checksum_failures: Vec<String>,
     pub data: FileSetRef,
     pub wal: FileSetRef,
+    pub hot_set: Option<HotSetRef>,
+    /// If there is no hot set, how to get one.
+    pub hot_set_advice: Option<String>,
     /// What this backup added to the store.
     pub stored_bytes: u64,
 }
@@ -100,6 +103,16 @@ pub struct Tablespace {
     pub location: String,
     pub size_bytes: u64,
     pub files: u64,
+}
+
+/// The pages that were in the source's buffers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HotSetRef {
+    /// `pg_buffercache`, `sidecar` or `autoprewarm`, which says which of the files holds it.
+    pub origin: String,
+    pub pages: u64,
+    pub captured_at: Timestamp,
 }
 
 /// A stored set of files.

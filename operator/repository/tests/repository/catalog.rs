@@ -39,6 +39,8 @@ fn manifest(id: &str) -> Manifest {
         checksum_failures: Vec::new(),
         data: files,
         wal: files,
+        hot_set: None,
+        hot_set_advice: None,
         stored_bytes: 0,
     }
 }

@@ -1,0 +1,56 @@
+{{- if .Values.webhook.enabled }}
+apiVersion: v1
+kind: Service
+metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
+spec:
+  selector: {{- include "pgthaw.selector" . | nindent 4 }}
+  ports: [{name: webhook, port: 443, targetPort: webhook}]
+---
+# The operator fills this, and the caBundle below, so that rendering gives the same result each time.
+apiVersion: v1
+kind: Secret
+metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ include "pgthaw.name" . }}
+  labels: {{- include "pgthaw.labels" . | nindent 4 }}
+webhooks:
+  - name: hibernator.pgthaw.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: {{ include "pgthaw.name" . }}
+        namespace: {{ .Release.Namespace | quote }}
+        path: /inject
+    objectSelector:
+      matchLabels: {pgthaw.dev/hibernator: enabled}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    # A database that starts cold is better than one that does not start.
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 5
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "pgthaw.name" . }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "pgthaw.name" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "pgthaw.name" . }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
