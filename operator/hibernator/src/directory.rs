@@ -207,13 +207,18 @@ impl DataDirectory {
     /// Leaves autoprewarm the hottest pages that fit in `buffers`, or no list at all. Returns how
     /// many it left.
     pub fn before_start(&self, buffers: u64) -> Result<u64> {
-        let path = self.file(Origin::Autoprewarm);
         let list = match self.fresh_list() {
             Err(flaw @ (Error::Stale(_) | Error::Foreign | Error::Damaged(_))) => {
                 return self.remove(Origin::Autoprewarm).and(Err(flaw));
             }
             list => list?,
         };
+        self.place(&list, buffers)
+    }
+
+    /// Gives autoprewarm the hottest pages of `list`, if the server may run it.
+    pub fn place(&self, list: &HotSet, buffers: u64) -> Result<u64> {
+        let path = self.file(Origin::Autoprewarm);
         let preloaded = Settings::read(&self.path).is_ok_and(|it| it.preloads(LIBRARY));
         // A command line can preload the library too, and a list of its own shows that it does.
         if !(preloaded || self.is_standby() || path.exists()) {
@@ -224,7 +229,7 @@ impl DataDirectory {
             draft.0.as_file(),
             autoprewarm::limit(warm::capacity(buffers)),
         );
-        let pages = autoprewarm::write(&list, limit, BufWriter::new(file))
+        let pages = autoprewarm::write(list, limit, BufWriter::new(file))
             .and_then(|pages| {
                 file.set_modified(
                     list.header

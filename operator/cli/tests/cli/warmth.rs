@@ -16,7 +16,7 @@ VACUUM (FREEZE, ANALYZE);
 
 /// Only the database `postgres` has an extension.
 pub fn warm_site(builder: PostgresBuilder) -> Site {
-    let mut source = builder.setting("shared_buffers", "32MB").start();
+    let mut source = builder.setting("shared_buffers", "64MB").start();
     source.sql("CREATE DATABASE \"other's\"; CREATE EXTENSION pg_buffercache");
     source.sql(TABLES);
     source.sql_in("other's", TABLES);

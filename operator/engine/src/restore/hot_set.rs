@@ -59,7 +59,7 @@ impl Handover {
         }
         // A list that the files give no room for shows that the source had more, by other means.
         let buffers = self.directory.configured_buffers().max(list.pages());
-        if let Err(cause) = self.directory.before_start(buffers) {
+        if let Err(cause) = self.directory.place(&list, buffers) {
             prepared
                 .notes
                 .push(format!("autoprewarm has no list: {cause}"));
