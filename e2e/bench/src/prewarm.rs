@@ -11,7 +11,7 @@ use rustix::fs::{Advice, fadvise};
 use crate::{cgroup::Cgroup, chain::LOAD, chart};
 
 const SCATTERED: &str = include_str!("../../workload/hot.sql");
-const DENSE: &str = "\\set id random(1, 1500000)\nSELECT total, note FROM orders WHERE id = :id;\n";
+const DENSE: &str = include_str!("../../workload/dense.sql");
 const LISTS: [&str; 2] = ["autoprewarm.blocks", "pgthaw.hotset"];
 const PRELOAD: &str = "shared_preload_libraries=pg_prewarm";
 const DRAWN_SECONDS: f64 = 30.0;
@@ -38,6 +38,8 @@ struct Start {
     ready_after: f64,
     /// Transactions in each second from then on.
     throughput: Vec<f64>,
+    /// The first second of new clients afterwards. Each new session must map the buffers anew.
+    later_first_second: f64,
 }
 
 impl Start {
@@ -75,7 +77,7 @@ struct Subject {
 
 pub fn run(common: &crate::Options, options: &Options) -> Result<()> {
     println!(
-        "| PostgreSQL | Hot set | Cold start to 90 % | autoprewarm | pgthaw | pgthaw, standby | First second, and on a standby |\n|---|---|--:|--:|--:|--:|--:|"
+        "| PostgreSQL | Hot set | Cold start to 90 % | autoprewarm | pgthaw | pgthaw, standby | First second: of steady, and of later clients' first |\n|---|---|--:|--:|--:|--:|--:|"
     );
     for major in &options.majors {
         let data = database(common, *major)?;
@@ -96,15 +98,16 @@ pub fn run(common: &crate::Options, options: &Options) -> Result<()> {
                     start.ready_after / theirs.ready_after
                 )
             };
-            let first = |start: &Start| start.percentages().next().unwrap_or(0.0);
+            let mean = |figure: fn(&Start) -> f64| figure(&ours).midpoint(figure(&standby));
+            let first = 100.0 * mean(|start| start.throughput[0]);
             println!(
                 "| {major} | {name} | {:.0} s | {:.1} s | {} | {} | {:.0} %, {:.0} % |",
                 cold.ready_after + slow as f64,
                 theirs.ready_after,
                 against(&ours),
                 against(&standby),
-                first(&ours),
-                first(&standby),
+                first / mean(Start::steady),
+                first / mean(|start| start.later_first_second),
             );
             if drawn {
                 let lines = [
@@ -228,6 +231,7 @@ impl Subject {
             0.0
         };
         let throughput = self.clients(&server, (seconds as u32).max(6))?;
+        let later_first_second = self.clients(&server, 5)?[0];
         if let Some(log) = sidecar.map(|sidecar| sidecar.stderr()) {
             ensure!(log.contains("is warm"), "the sidecar failed: {log}");
         }
@@ -236,6 +240,7 @@ impl Subject {
         Ok(Start {
             ready_after,
             throughput,
+            later_first_second,
         })
     }
 

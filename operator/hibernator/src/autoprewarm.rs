@@ -8,6 +8,8 @@ use crate::{HotSet, Page, Relation};
 
 /// The server keeps the list in shared memory, at this size for each page.
 const ENTRY_BYTES: u64 = 20;
+/// `write` may shorten a list by this many pages.
+pub(crate) const MOST_LEFT_OUT: u64 = 2;
 /// Above five numbers of ten digits.
 const MAX_LINE_BYTES: u64 = 80;
 

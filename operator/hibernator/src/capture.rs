@@ -36,6 +36,7 @@ pub struct Capture {
     connection: Connection,
     table: String,
     has_library: bool,
+    is_large: bool,
 }
 
 /// Opens a session in which no user's function or time limit applies.
@@ -84,15 +85,17 @@ impl Capture {
         let facts = connection.query_one(FACTS).await?;
         let flag = |column| facts.parse::<u8>(column).map(|value| value > 0);
         let (has_library, can_borrow) = (flag(0)?, may_borrow && flag(1)?);
+        let is_large = facts.parse::<u64>(2)? > LARGE_BUFFERS;
         let capture = |connection, table| {
             Ok(Self {
                 connection,
                 table,
                 has_library,
+                is_large,
             })
         };
         let mut view = find_view(&mut connection).await?;
-        if can_borrow && (view.is_none() || facts.parse::<u64>(2)? > LARGE_BUFFERS) {
+        if can_borrow && (view.is_none() || is_large) {
             connection.execute(BORROW).await?;
             return capture(connection, BORROWED.to_owned());
         }
@@ -119,6 +122,11 @@ impl Capture {
             None => format!("{create} {grant}"),
         };
         Err(Error::CannotCapture { statement })
+    }
+
+    /// Whether listing the buffers would make the server write a large temporary file.
+    pub fn is_a_burden(&self) -> bool {
+        self.is_large && self.table != BORROWED
     }
 
     /// Hands the bytes of a hot set to `write`, and returns its number of pages.

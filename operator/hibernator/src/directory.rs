@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufReader, BufWriter, Seek, Write},
+    io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -89,6 +89,12 @@ impl DataDirectory {
 
     pub(crate) fn is_standby(&self) -> bool {
         self.path.join("standby.signal").exists()
+    }
+
+    /// The length of autoprewarm's list, if it has one.
+    pub(crate) fn placed_pages(&self) -> Option<u64> {
+        let text = BufReader::new(File::open(self.file(Origin::Autoprewarm)).ok()?.take(32));
+        autoprewarm::count(&text.lines().next()?.ok()?)
     }
 
     pub(crate) fn draft(&self) -> Result<Draft> {

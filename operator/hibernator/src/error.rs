@@ -44,6 +44,11 @@ pub enum Error {
     )]
     NoRoute,
 
+    #[error(
+        "autoprewarm did not load the list; see the server's log, and leave it two of max_worker_processes"
+    )]
+    AutoprewarmFellShort,
+
     #[error("cannot {action} {}: {source}; run as the server's user", path.display())]
     File {
         action: &'static str,
@@ -80,7 +85,7 @@ impl Error {
             Self::Damaged(_) | Self::TooLarge(_) => "HotSetDamaged",
             Self::OtherServer(_) => "OtherServer",
             Self::CannotCapture { .. } => "CannotCapture",
-            Self::NoRoute => "CannotWarmStandby",
+            Self::NoRoute | Self::AutoprewarmFellShort => "CannotWarmStandby",
             Self::File { .. } => "FileAccessFailed",
         }
     }

@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 
-    /// The server, for a superuser [default: by postmaster.pid, POSTGRES_USER and POSTGRES_PASSWORD]
+    /// A superuser. The address is always that in postmaster.pid [default: POSTGRES_USER and POSTGRES_PASSWORD]
     #[arg(
         long,
         value_name = "DSN",

@@ -7,6 +7,7 @@ use std::{
 
 use pgthaw_testkit::{Postgres, measured, verify_backup};
 
+use crate::sidecar::{Sidecar, sidecar};
 use crate::support::{Site, number, pgthaw, shop};
 use crate::warmth::{assert_holds, buffered, prewarm, warm_site};
 
@@ -42,8 +43,11 @@ fn the_statement_that_a_backup_gives_provides_a_hot_set() {
 fn a_role_that_may_only_replicate_gets_autoprewarms_list_if_that_is_fresh() {
     let builder = Postgres::builder().setting("shared_preload_libraries", "pg_prewarm");
     let site = warm_site(builder.hba("host all all all reject"));
-    site.source
-        .sql("CREATE EXTENSION pg_prewarm; SELECT autoprewarm_dump_now()");
+    site.source.sql("CREATE EXTENSION pg_prewarm");
+    // It is refused while the list from the last start is being loaded.
+    pgthaw_testkit::wait_until("a dump", || {
+        site.source.try_sql("SELECT autoprewarm_dump_now()").is_ok()
+    });
     let (hot, taken) = (buffered(&site.source), site.take());
     assert_eq!(taken.result["hotSet"]["origin"], "autoprewarm");
     let copy = Postgres::start_restored(site.restored(taken.id()));
@@ -123,5 +127,23 @@ fn millions_of_buffers_are_captured_and_listed_in_bounded_memory() {
     assert!(
         backup.peak_bytes < 110 << 20 && placing.peak_bytes < 48 << 20,
         "{backup:?} {placing:?}"
+    );
+
+    fs::remove_file(data.join("standby.signal")).unwrap();
+    let _copy = Postgres::start_restored(&data);
+    let beside = Sidecar::start(sidecar(&data));
+    let status = beside.until("a load and a save", |it| it["savedPages"] == PAGES);
+    assert_eq!(status["listedPages"], PAGES);
+    let process = fs::read_to_string(format!("/proc/{}/status", beside.process.id())).unwrap();
+    let peak_kib = process
+        .split("VmHWM:")
+        .nth(1)
+        .unwrap()
+        .split_whitespace()
+        .next()
+        .unwrap();
+    assert!(
+        peak_kib.parse::<u64>().unwrap() < 60 << 10,
+        "{peak_kib} KiB"
     );
 }

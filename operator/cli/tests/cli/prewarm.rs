@@ -102,6 +102,15 @@ fn a_damaged_list_or_a_standby_without_a_route_is_explained() {
         .expect_code(PERMANENT)
         .says("shared_preload_libraries");
 
+    let at_the_primary = pgthaw()
+        .arg("prewarm")
+        .option("--data-dir", &data)
+        .option("--server", site.source.dsn());
+    at_the_primary
+        .run()
+        .expect_code(PERMANENT)
+        .says("does not run on");
+
     fs::remove_file(data.join("autoprewarm.blocks")).unwrap();
     let list = fs::read(data.join("pgthaw.hotset")).unwrap();
     fs::write(data.join("pgthaw.hotset"), &list[..list.len() / 2]).unwrap();

@@ -13,12 +13,12 @@ use serde_json::Value;
 use crate::support::{number, pgthaw};
 use crate::warmth::{assert_holds, buffered, heat, warm_site};
 
-struct Sidecar {
-    _process: Running,
+pub struct Sidecar {
+    pub process: Running,
     port: Port,
 }
 
-fn sidecar(data: &Path) -> Pgthaw {
+pub fn sidecar(data: &Path) -> Pgthaw {
     pgthaw()
         .arg("sidecar")
         .env("PGDATA", data)
@@ -26,10 +26,10 @@ fn sidecar(data: &Path) -> Pgthaw {
 }
 
 impl Sidecar {
-    fn start(command: Pgthaw) -> Self {
+    pub fn start(command: Pgthaw) -> Self {
         let port = Port::reserve();
         Self {
-            _process: command.option("--port", port.to_string()).spawn(),
+            process: command.option("--port", port.to_string()).spawn(),
             port,
         }
     }
@@ -47,7 +47,7 @@ impl Sidecar {
     }
 
     #[track_caller]
-    fn until(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+    pub fn until(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
         let mut status = Value::Null;
         wait_until(what, || {
             status = self

@@ -17,6 +17,7 @@ use crate::{
 };
 
 const ALPINE_USER: i64 = 70;
+const UNTRIMMED: &str = "2TB";
 const MEMORY: &str = "64Mi";
 const STATE: &str = "/pgthaw-hibernator";
 const PROGRAM: &str = "/usr/local/bin/pgthaw";
@@ -152,6 +153,11 @@ fn sidecar(
             .ok()
             .filter(|port| *port >= 1024 && !taken(port))
     });
+    if port.is_none() && spec["hostNetwork"] == true {
+        return Err(format!(
+            "on the host's network, choose its port with the annotation {LABEL}-port"
+        ));
+    }
     let port = port
         .or_else(|| (SIDECAR_PORT..u16::MAX).find(|port| !taken(port)))
         .unwrap_or(SIDECAR_PORT);
@@ -179,7 +185,7 @@ fn sidecar(
         "ports": [{"name": "hibernator", "containerPort": port}],
         // The kubelet starts the server only after this has ended.
         "lifecycle": {"postStart": {"exec": {"command": hook}}},
-        "resources": resources(server),
+        "resources": resources(spec, server),
         "securityContext": security_context(spec, server, annotations),
     });
     if gate {
@@ -241,7 +247,13 @@ fn buffers_in_command(server: &Value) -> Option<String> {
                 .trim_matches(['\'', '"']),
         )
     };
-    words.filter_map(value).last()
+    // A size that cannot be known must not cut the list short.
+    let hides_it = |word: &str| {
+        word.replace('-', "_").contains("shared_buffers=")
+            || word.replace('-', "_").contains("config_file=")
+    };
+    let unknown = words.clone().any(hides_it).then(|| UNTRIMMED.to_owned());
+    words.filter_map(value).last().or(unknown)
 }
 
 /// The server's own, for `PGDATA`, `POSTGRES_USER`, `POSTGRES_PASSWORD` and what those refer to.
@@ -285,8 +297,14 @@ fn mounts(server: &Value) -> Result<Vec<Value>, String> {
 }
 
 /// A Guaranteed pod stays so, and a quota that demands a CPU limit gets one.
-fn resources(server: &Value) -> Value {
-    if server["resources"]["limits"]["cpu"].is_null() {
+fn resources(spec: &Value, server: &Value) -> Value {
+    // The containers' sum may not pass what the pod as a whole asks for.
+    if spec["resources"]
+        .as_object()
+        .is_some_and(|given| !given.is_empty())
+    {
+        json!({})
+    } else if server["resources"]["limits"]["cpu"].is_null() {
         json!({"requests": {"cpu": "10m", "memory": MEMORY}, "limits": {"memory": MEMORY}})
     } else {
         let both = json!({"cpu": "250m", "memory": MEMORY});

@@ -131,3 +131,22 @@ fn a_certificate_is_trusted_before_it_is_served_and_none_is_served_expired() {
     }
     assert_eq!(hosts.len(), 4);
 }
+
+#[test]
+fn the_sidecar_fits_what_the_pod_as_a_whole_asks_for() {
+    let mut object = pod(json!({}), json!([server("postgres")]));
+    object["spec"]["resources"] = json!({"requests": {"memory": "1Gi"}});
+    object["spec"]["containers"][0]["args"] = json!(["-c", "config_file=/etc/postgresql.conf"]);
+    let (added, _) = sidecar(&object);
+    assert_eq!(
+        (&added["resources"], &added["args"][1]),
+        (&json!({}), &json!("--shared-buffers=2TB"))
+    );
+
+    object["spec"]["hostNetwork"] = true.into();
+    assert!(
+        inject::patch(&object, &image(), &mut Vec::new())
+            .unwrap_err()
+            .contains("-port")
+    );
+}

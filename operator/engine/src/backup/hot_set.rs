@@ -51,11 +51,14 @@ pub async fn add(
     saved: SavedLists,
     ingest: &mut Ingest,
 ) -> Result<Result<HotSetRef, String>> {
-    let best = match capture(source, system_id, ingest).await {
-        Err(Error::Hibernator(cause)) => {
-            let saved = saved.found.into_iter().min_by_key(|list| list.origin);
-            saved.ok_or_else(|| advice(cause))
-        }
+    let saved = saved.found.into_iter().min_by_key(|list| list.origin);
+    let captured = match (Capture::installed(source).await, saved) {
+        (Ok(capture), Some(saved)) if capture.is_a_burden() => Ok(saved),
+        (Ok(capture), _) => store(capture, system_id, ingest).await,
+        (Err(cause), _) => Err(cause.into()),
+    };
+    let best = match captured {
+        Err(Error::Hibernator(cause)) => saved.ok_or_else(|| advice(cause)),
         captured => Ok(captured?),
     };
     Ok(best.map(|list| HotSetRef {
@@ -65,9 +68,8 @@ pub async fn add(
     }))
 }
 
-async fn capture(source: &Dsn, system_id: SystemId, ingest: &mut Ingest) -> Result<Summary> {
+async fn store(capture: Capture, system_id: SystemId, ingest: &mut Ingest) -> Result<Summary> {
     let (origin, captured_at) = (Origin::Buffercache, Timestamp::now());
-    let capture = Capture::installed(source).await?;
     ingest
         .begin(DataPath::new(origin.file_name())?, None)
         .await?;

@@ -55,7 +55,10 @@ impl Handover {
         // A library that is not installed would stop the server.
         if standby && list.header.has_library && !settings.preloads(LIBRARY) {
             prepared.changed.push(settings.preload(LIBRARY)?);
-            tracing::info!("added {LIBRARY} to shared_preload_libraries, to warm the standby");
+            prepared.notes.push(format!(
+                "{LIBRARY} was added to shared_preload_libraries, so the server needs it installed, \
+                 as the source has; if it is not, remove it there or restore with --no-prewarm"
+            ));
         }
         // A list that the files give no room for shows that the source had more, by other means.
         let buffers = self.directory.configured_buffers().max(list.pages());

@@ -24,7 +24,8 @@ pub fn data_directory() -> PathBuf {
     newest.unwrap_or_else(|| Path::new(HOME).join("data"))
 }
 
-/// Completes `given`. The `PG*` variables are ignored: in a replica's pod they name its primary.
+/// Completes `given`. Its host and the `PG*` variables are ignored: in a replica's pod they often
+/// name the primary.
 pub(super) fn server(given: Option<&str>, postmaster: &Postmaster) -> Result<Dsn> {
     let setting = |name: &str| {
         let from_file = || fs::read_to_string(env::var_os(format!("{name}_FILE"))?).ok();
@@ -34,12 +35,11 @@ pub(super) fn server(given: Option<&str>, postmaster: &Postmaster) -> Result<Dsn
             .or_else(from_file)
     };
     let default = |variable: &str| match variable {
-        "PGHOST" => Some(postmaster.host.clone()),
-        "PGPORT" => Some(postmaster.port.to_string()),
         "PGUSER" => setting("POSTGRES_USER").or(Some("postgres".to_owned())),
         "PGPASSWORD" => setting("POSTGRES_PASSWORD"),
         "PGAPPNAME" => Some("pgthaw hibernator".to_owned()),
         _ => None,
     };
-    Ok(Dsn::parse_with_env(given.unwrap_or_default(), default)?)
+    let given = Dsn::parse_with_env(given.unwrap_or_default(), default)?;
+    Ok(given.redirected(&postmaster.host, postmaster.port))
 }

@@ -167,7 +167,7 @@ impl Sidecar {
                 Some(found) if found.state == PostmasterState::Starting => {
                     self.enter(Phase::Recovering)
                 }
-                Some(_) => {}
+                Some(_) => self.enter(Phase::WaitingForServer),
                 // On its way down the server has saved a list, however cold it was.
                 None if !std::mem::replace(&mut placed, true) => self.options.before_start(),
                 None if self.status.borrow().phase == Phase::Recovering => {

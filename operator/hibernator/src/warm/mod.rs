@@ -6,7 +6,7 @@ mod tuner;
 
 use std::time::{Duration, Instant};
 
-use pgthaw_postgres::{Connection, Dsn, SystemId};
+use pgthaw_postgres::{Connection, Dsn, Postmaster, SystemId};
 use serde::Serialize;
 use tokio::time::sleep;
 
@@ -16,7 +16,7 @@ use self::{
     sql::Loader,
 };
 use crate::{
-    DataDirectory, Error, HotSet, Origin, Result, autoprewarm,
+    DataDirectory, Error, HotSet, Result, autoprewarm,
     capture::{databases, first_session, session},
 };
 
@@ -28,10 +28,14 @@ const SORTING: Duration = Duration::from_micros(2);
 /// Autoprewarm takes cached pages faster than this, so reads at this pace never leave it behind.
 const CACHED_PAGE: Duration = Duration::from_micros(30);
 
+const STATISTICS_LAG: Duration = Duration::from_secs(15);
+
+const ALLOCATED: &str = "SELECT buffers_alloc FROM pg_stat_bgwriter";
 const FACTS: &str = "SELECT system_identifier, current_setting('server_version_num')::int / 10000,
     current_setting('block_size'), (SELECT setting FROM pg_settings WHERE name = 'segment_size'),
     (SELECT setting FROM pg_settings WHERE name = 'shared_buffers'),
-    (SELECT count(*) FROM pg_settings WHERE name = 'pg_prewarm.autoprewarm' AND setting = 'on')
+    (SELECT count(*) FROM pg_settings WHERE name = 'pg_prewarm.autoprewarm' AND setting = 'on'),
+    CASE WHEN current_setting('is_superuser')::bool THEN 1 ELSE 0 END
     FROM pg_control_system()";
 const WORKERS: &str =
     "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'autoprewarm worker'";
@@ -66,21 +70,23 @@ impl Warmer<'_> {
     /// Loads the list that the server was started with, once it has recovered.
     pub async fn after_start(&self, list: &HotSet, report: impl Fn(Warmed)) -> Result<Warmed> {
         let mut connection = first_session(self.server).await?;
-        let recovering = "SELECT pg_is_in_recovery()::int";
+        let recovering = "SELECT CASE WHEN pg_is_in_recovery() THEN (NOT pg_is_wal_replay_paused())::int ELSE 0 END";
         // A restored primary answers queries before it can create a function.
         while !self.directory.is_standby()
             && connection.query_one(recovering).await?.parse::<u8>(0)? > 0
         {
             sleep(POLL).await;
         }
-        let placed =
-            self.directory.is_standby() && self.directory.file(Origin::Autoprewarm).exists();
+        let placed = self
+            .directory
+            .placed_pages()
+            .filter(|_| self.directory.is_standby());
         self.warm(connection, list, placed, report).await
     }
 
     /// Loads any list, through SQL.
     pub(crate) async fn at_any_time(&self, list: &HotSet) -> Result<Warmed> {
-        self.warm(first_session(self.server).await?, list, false, drop)
+        self.warm(first_session(self.server).await?, list, None, drop)
             .await
     }
 
@@ -88,12 +94,14 @@ impl Warmer<'_> {
         &self,
         mut connection: Connection,
         list: &HotSet,
-        placed: bool,
+        placed: Option<u64>,
         report: impl Fn(Warmed),
     ) -> Result<Warmed> {
         let began = Instant::now();
         let facts = connection.query_one(FACTS).await?;
-        if SystemId(facts.parse::<i64>(0)? as u64) != list.header.system_id {
+        let is_elsewhere =
+            facts.parse::<u8>(6)? > 0 && !self.is_this_server(&mut connection).await?;
+        if is_elsewhere || SystemId(facts.parse::<i64>(0)? as u64) != list.header.system_id {
             return Err(Error::OtherServer(self.directory.path.clone()));
         }
         let files = Files {
@@ -103,11 +111,12 @@ impl Warmer<'_> {
             segment_blocks: facts.parse(3)?,
         };
         let databases = databases(&mut connection).await?;
-        let by_autoprewarm =
-            placed && facts.parse::<u8>(5)? > 0 && !self.all_have_extension(&databases).await;
+        let by_autoprewarm = placed.is_some()
+            && facts.parse::<u8>(5)? > 0
+            && !self.all_have_extension(&databases).await;
         let mut limit = capacity(facts.parse(4)?).min(list.pages());
         if by_autoprewarm {
-            limit = autoprewarm::limit(limit);
+            limit = autoprewarm::limit(limit).min(placed.unwrap_or(0) + autoprewarm::MOST_LEFT_OUT);
         }
         let mut warmed = Warmed {
             listed_pages: list.pages(),
@@ -131,6 +140,16 @@ impl Warmer<'_> {
         }
         warmed.seconds = began.elapsed().as_secs_f64();
         Ok(warmed)
+    }
+
+    /// A primary and its copies have the same system identifier, but each its own pid file.
+    async fn is_this_server(&self, connection: &mut Connection) -> Result<bool> {
+        let theirs: String = connection
+            .query_one("SELECT pg_read_file('postmaster.pid')")
+            .await?
+            .parse(0)?;
+        let ours = std::fs::read_to_string(self.directory.path.join(Postmaster::FILE_NAME));
+        Ok(ours.is_ok_and(|ours| ours.lines().take(7).eq(theirs.lines().take(7))))
     }
 
     /// If so, loading through SQL works on a standby too, and can be counted.
@@ -213,13 +232,15 @@ impl Warmer<'_> {
                 }
                 sleep(POLL).await;
             }
-            Ok::<_, Error>(())
+            Ok::<_, Error>(connection)
         };
+        let mut present = 0;
         let lead = async {
             let _ = is_working.wait_for(|working| *working).await;
             let mut due = Instant::now();
             while let Some(batch) = reads.batches.recv().await {
                 count(batch.present.into(), batch.pages());
+                present += u64::from(batch.present);
                 if is_working.has_changed().is_err() {
                     reads.stop_reading();
                 } else if self.confined {
@@ -229,6 +250,15 @@ impl Warmer<'_> {
             }
             Ok(())
         };
-        tokio::try_join!(watch, lead).map(drop)
+        let (mut connection, ()) = tokio::try_join!(watch, lead)?;
+        // Autoprewarm reports only to the log, but every page that it loads takes a buffer.
+        let deadline = Instant::now() + STATISTICS_LAG;
+        while connection.query_one(ALLOCATED).await?.parse::<u64>(0)? < present / 2 {
+            if Instant::now() > deadline {
+                return Err(Error::AutoprewarmFellShort);
+            }
+            sleep(POLL).await;
+        }
+        Ok(())
     }
 }

@@ -117,6 +117,15 @@ impl Dsn {
         }))
     }
 
+    /// The same role and settings, at another place.
+    pub fn redirected(&self, host: &str, port: u16) -> Self {
+        self.narrowed_to(&Host {
+            name: host.to_owned(),
+            address: None,
+            port,
+        })
+    }
+
     pub fn database(&self) -> Option<&str> {
         self.0.get("dbname")
     }
