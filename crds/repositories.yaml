@@ -91,6 +91,26 @@ spec:
                 x-kubernetes-validations:
                 - message: "set secretName, or ambient: true"
                   rule: has(self.secretName) || (has(self.ambient) && self.ambient)
+              encryption:
+                description: >-
+                  Encrypts all that is stored. It must be set before the first backup, and stay
+                  set.
+                nullable: true
+                properties:
+                  key:
+                    description: Its key in that Secret. The default is `passphrase`.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[-._a-zA-Z0-9]+$
+                    type: string
+                  secretName:
+                    description: "The Secret that holds the passphrase. Keep a copy outside the cluster: without it nothing can be restored."
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - secretName
+                type: object
               job:
                 description: Defaults for every Job that uses this repository.
                 nullable: true
@@ -580,6 +600,68 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              retention:
+                description: >-
+                  Which backups stay. It is applied after each successful Backup. Without it, all
+                  stay.
+                nullable: true
+                properties:
+                  grace:
+                    description: >-
+                      How long unneeded objects stay. It must be longer than any Job takes. The
+                      default is `24h`.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}w)?([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,8}m)?([0-9]{1,9}s)?$
+                    type: string
+                  keepDaily:
+                    description: The same for days, in UTC.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  keepHourly:
+                    description: Keeps the last of each of the newest so many hours that have one.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  keepLast:
+                    description: Keeps this many of the newest.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  keepMonthly:
+                    description: The same for months.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  keepWeekly:
+                    description: The same for weeks, from Monday.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  keepWithin:
+                    description: Keeps those that are younger than this, such as `7d`.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}w)?([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,8}m)?([0-9]{1,9}s)?$
+                    type: string
+                  mergeBelow:
+                    description: >-
+                      The newest backup is merged when its fetch efficiency falls below this
+                      percentage. The default is 80, and 0 means never.
+                    format: int32
+                    maximum: 95.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
               source:
                 description: The server to back up. Without it the repository is read-only.
                 nullable: true
@@ -726,6 +808,116 @@ spec:
                 - at
                 - failures
                 - generation
+                type: object
+              maintenance:
+                description: The expiry, and perhaps merge, that follows each successful Backup.
+                nullable: true
+                properties:
+                  after:
+                    description: The id of the backup that it follows.
+                    type: string
+                  failure:
+                    description: Why it failed. It is tried again after the next Backup.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What happened and what to do, for people.
+                        type: string
+                      reason:
+                        description: A stable CamelCase word, for programs.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  finishedAt:
+                    description: >-
+                      When the work succeeded or failed for good. Nothing more is done once this is
+                      set.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  firstFailure:
+                    description: Why the first attempt failed. Later attempts often fail only as a consequence.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What happened and what to do, for people.
+                        type: string
+                      reason:
+                        description: A stable CamelCase word, for programs.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  progress:
+                    description: How far the running Job has got.
+                    nullable: true
+                    properties:
+                      at:
+                        description: When this was read.
+                        format: date-time
+                        type: string
+                      doneBytes:
+                        description: Bytes handled so far.
+                        format: int64
+                        type: integer
+                      summary:
+                        description: The same for people, with the speed.
+                        type: string
+                      totalBytes:
+                        description: Bytes to handle in all, if known.
+                        format: int64
+                        nullable: true
+                        type: integer
+                    required:
+                    - at
+                    - doneBytes
+                    - summary
+                    type: object
+                  removing:
+                    description: The ids of the backups that it removes because their Backups were deleted.
+                    items:
+                      type: string
+                    type: array
+                  result:
+                    description: What `pgthaw expire` last reported.
+                    nullable: true
+                    properties:
+                      deletedBytes:
+                        description: Bytes deleted from the store.
+                        format: int64
+                        type: integer
+                      kept:
+                        description: The number of backups that stay.
+                        format: int64
+                        type: integer
+                      merged:
+                        description: The id of the backup that was merged.
+                        nullable: true
+                        type: string
+                      removed:
+                        description: The number that went.
+                        format: int64
+                        type: integer
+                      storedBytes:
+                        description: What the store holds.
+                        format: int64
+                        type: integer
+                      waitingBytes:
+                        description: Unneeded bytes that wait for the grace period.
+                        format: int64
+                        type: integer
+                    required:
+                    - deletedBytes
+                    - kept
+                    - removed
+                    - storedBytes
+                    - waitingBytes
+                    type: object
+                required:
+                - after
                 type: object
               observedGeneration:
                 description: >-

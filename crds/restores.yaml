@@ -59,8 +59,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Restores a backup onto a claim, once. It overwrites nothing, and deleting it
-          leaves the claim.
+          Restores a backup onto a claim, once. It overwrites nothing unless asked to,
+          and deleting it leaves the claim.
         properties:
           spec:
             description: What to restore, and where. It cannot be changed.
@@ -577,6 +577,12 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              overwrite:
+                description: "Any text, which allows the claim to hold a stopped copy of the same cluster: that is brought back to the backup. The volume remembers the text, and never accepts it again."
+                maxLength: 128
+                minLength: 1
+                nullable: true
+                type: string
               path:
                 description: >-
                   The data directory's path on that claim. The default is `pgdata` or, from
@@ -990,6 +996,11 @@ spec:
                   postgresMajor:
                     description: The major version of the server to run.
                     format: int32
+                    type: integer
+                  reusedBytes:
+                    default: 0
+                    description: Bytes that the volumes held already.
+                    format: int64
                     type: integer
                   seconds:
                     description: How long it took.

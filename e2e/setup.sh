@@ -15,7 +15,7 @@ usage() {
 usage: setup.sh [PART...]     (default: tests cluster)
   compiler     a C compiler, which building pgthaw needs
   servers      the compiler, PostgreSQL ${MAJORS[*]} and MinIO
-  tests        the servers, Azurite, helm and shellcheck
+  tests        the servers, SeaweedFS, Azurite, helm and shellcheck
   cluster      the local Kubernetes cluster
   cluster-client
                what using an existing cluster needs: kubectl, helm and the image tools
@@ -73,6 +73,7 @@ install_tests() {
   install_servers
   debian git jq openssl shellcheck
   program helm kubernetes-helm=4
+  program weed seaweedfs
   conda azurite nodejs=22
   if [[ ! -x $TOOLS/azurite/bin/azurite-blob ]]; then
     echo "installing $AZURITE"

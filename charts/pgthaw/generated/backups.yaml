@@ -55,7 +55,7 @@ spec:
       openAPIV3Schema:
         description: >-
           Takes one backup of a Repository's source. Deleting it leaves the backup in the
-          store.
+          store, unless it asks otherwise.
         properties:
           spec:
             description: What to back up. It cannot be changed.
@@ -561,6 +561,12 @@ spec:
                   Keeps the backup, marked as damaged, if pages fail their checksums at the
                   source.
                 type: boolean
+              pin:
+                description: Keeps the backup from any expiry, until `pgthaw unpin`.
+                type: boolean
+              removeOnDelete:
+                description: Removes the backup from the repository when this resource is deleted.
+                type: boolean
               repository:
                 description: The Repository, in this namespace.
                 maxLength: 253
@@ -572,6 +578,8 @@ spec:
             x-kubernetes-validations:
             - message: a Backup's spec cannot be changed; create another Backup
               rule: self == oldSelf
+            - message: set at most one of pin and removeOnDelete
+              rule: "!(has(self.pin) && self.pin && has(self.removeOnDelete) && self.removeOnDelete)"
           status:
             default:
               observedGeneration: -1

@@ -11,6 +11,10 @@ rules:
   - apiGroups: [pgthaw.dev]
     resources: [repositories, backups, restores]
     verbs: [get, list, watch]
+  # For finalizers.
+  - apiGroups: [pgthaw.dev]
+    resources: [backups]
+    verbs: [patch]
   - apiGroups: [pgthaw.dev]
     resources: [repositories/status, backups/status, restores/status]
     verbs: [update]

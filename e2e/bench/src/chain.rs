@@ -14,7 +14,7 @@ use crate::Options;
 use crate::contenders::{Contenders, Pair, Place};
 
 pub const LOAD: &str = include_str!("../../workload/load.sql");
-const CHURN: &str = include_str!("../../workload/churn.sql");
+pub const CHURN: &str = include_str!("../../workload/churn.sql");
 
 /// The share of the largest table's pages that changes before each incremental backup.
 const CHURN_PERCENT: [u32; 6] = [21, 14, 2, 3, 2, 2];
@@ -162,7 +162,7 @@ impl Bench {
 }
 
 /// Debian 13's pgBackRest knows PostgreSQL up to 17.
-fn start_source(data: &Path) -> Postgres {
+pub fn start_source(data: &Path) -> Postgres {
     Postgres::builder()
         .major(17)
         .directory(data)

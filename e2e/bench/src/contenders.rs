@@ -22,7 +22,7 @@ pub enum Place<'a> {
 }
 
 pub struct Contenders {
-    pgthaw: Pgthaw,
+    pub pgthaw: Pgthaw,
     pub minio: Minio,
     authority: Authority,
     locks: Scratch,

@@ -7,6 +7,7 @@ mod contenders;
 mod prewarm;
 mod report;
 mod restores;
+mod upkeep;
 
 use std::path::PathBuf;
 
@@ -52,6 +53,8 @@ struct Options {
 enum Other {
     /// Compare a cold start, autoprewarm and the sidecar on a slow disk. Needs root and cgroup v1.
     Prewarm(prewarm::Options),
+    /// Measure encryption, `--overwrite`, and a repository after many increments.
+    Upkeep(upkeep::Options),
 }
 
 fn main() -> Result<()> {
@@ -61,6 +64,9 @@ fn main() -> Result<()> {
     }
     let bench = Bench::open(&options, Pgthaw::new(&options.binary))?;
     let chain = bench.chain(options.mib)?;
+    if let Some(Other::Upkeep(own)) = &options.other {
+        return upkeep::run(&bench, &options, own);
+    }
     let size_bytes = restores::check(&bench, &chain, &options)?;
 
     let chosen = |scenario: &Scenario| options.only.is_empty() || options.only.contains(scenario);

@@ -199,7 +199,7 @@ fn sum(figures: Vec<f64>) -> f64 {
     figures.into_iter().sum()
 }
 
-fn median(mut figures: Vec<f64>) -> f64 {
+pub fn median(mut figures: Vec<f64>) -> f64 {
     figures.sort_by(f64::total_cmp);
     figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
 }

@@ -148,7 +148,7 @@ pub fn measure(
     Ok(restores)
 }
 
-fn timed(parent: &Path, restore: impl Fn(&Path) -> Command) -> Usage {
+pub fn timed(parent: &Path, restore: impl Fn(&Path) -> Command) -> Usage {
     let scratch = Scratch::under(parent);
     // The removal of the last contender's files is not this one's cost.
     rustix::fs::sync();

@@ -8,6 +8,7 @@
 //! |---|---|---|
 //! | `PGTHAW_TOOLS` | Where `e2e/setup.sh` put the servers | `/var/cache/pgthaw/tools` |
 //! | `PGTHAW_TEST_MAJOR` | The PostgreSQL of tests that name none | 17 |
+//! | `PGTHAW_TEST_PATIENCE` | Seconds after which a wait counts as a hang | 120 |
 //! | `PGTHAW_TEST_TMP` | Where scratch directories go | `/dev/shm` if roomy, else the temporary directory |
 
 mod azurite;
@@ -20,6 +21,7 @@ mod postgres;
 mod process;
 mod proxy;
 mod scratch;
+mod seaweed;
 mod store;
 mod tools;
 
@@ -33,5 +35,6 @@ pub use postgres::{Contents, Postgres, PostgresBuilder, verify_backup};
 pub use process::{Usage, command, measured, run, wait_until};
 pub use proxy::{Fault, Proxy, Request, Traffic};
 pub use scratch::{Scratch, files_under, give_to_test_user, size_of_files};
+pub use seaweed::Seaweed;
 pub use store::Store;
 pub use tools::{MAJORS, default_major, postgres_program, tools};

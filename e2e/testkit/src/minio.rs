@@ -19,8 +19,8 @@ pub struct Minio {
 }
 
 #[derive(Debug)]
-struct Client {
-    port: Port,
+pub(crate) struct Client {
+    pub port: Port,
     authority: Option<PathBuf>,
 }
 
@@ -91,15 +91,7 @@ impl Minio {
 
     /// A repository at `prefix` in [`Self::BUCKET`].
     pub fn store(&self, prefix: &str) -> Store {
-        let store = Store::at(format!("s3://{}/{prefix}", Self::BUCKET))
-            .with("AWS_ACCESS_KEY_ID", Self::ACCESS_KEY)
-            .with("AWS_SECRET_ACCESS_KEY", Self::SECRET_KEY)
-            .with("AWS_REGION", Self::REGION)
-            .with("AWS_ENDPOINT_URL", self.endpoint());
-        match &self.client.authority {
-            Some(certificate) => store.with("SSL_CERT_FILE", certificate.display()),
-            None => store,
-        }
+        self.client.store(prefix)
     }
 
     pub fn create_bucket(&self, name: &str) {
@@ -144,6 +136,25 @@ impl Minio {
 }
 
 impl Client {
+    pub fn plain() -> Self {
+        Self {
+            port: Port::reserve(),
+            authority: None,
+        }
+    }
+
+    pub fn store(&self, prefix: &str) -> Store {
+        let store = Store::at(format!("s3://{}/{prefix}", Minio::BUCKET))
+            .with("AWS_ACCESS_KEY_ID", Minio::ACCESS_KEY)
+            .with("AWS_SECRET_ACCESS_KEY", Minio::SECRET_KEY)
+            .with("AWS_REGION", Minio::REGION)
+            .with("AWS_ENDPOINT_URL", self.endpoint());
+        match &self.authority {
+            Some(certificate) => store.with("SSL_CERT_FILE", certificate.display()),
+            None => store,
+        }
+    }
+
     fn endpoint(&self) -> String {
         let scheme = if self.authority.is_some() {
             "https"
@@ -153,7 +164,7 @@ impl Client {
         format!("{scheme}://127.0.0.1:{}", self.port)
     }
 
-    fn request(&self, method: &str, target: &str) -> Command {
+    pub fn request(&self, method: &str, target: &str) -> Command {
         let mut curl = command("curl");
         curl.args([
             "--silent",

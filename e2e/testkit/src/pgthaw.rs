@@ -11,7 +11,7 @@ use std::time::Instant;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::process::{PATIENCE, read_text, unprivileged_id};
+use crate::process::{patience, read_text, unprivileged_id};
 use crate::scratch::{cache_entry, fingerprint};
 use crate::{Scratch, Store, command, run, wait_until};
 
@@ -182,7 +182,7 @@ impl Running {
         let started = Instant::now();
         wait_until("pgthaw", || {
             assert!(
-                started.elapsed() < PATIENCE * 9 / 10,
+                started.elapsed() < patience() * 9 / 10,
                 "pgthaw hangs:\n{}",
                 self.stderr()
             );

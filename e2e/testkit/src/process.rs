@@ -16,7 +16,12 @@ use crate::Scratch;
 const NOBODY: u32 = 65534;
 
 /// Far beyond what anything takes on a loaded machine: reaching it means a hang.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) fn patience() -> Duration {
+    let seconds = env::var("PGTHAW_TEST_PATIENCE")
+        .ok()
+        .and_then(|it| it.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(120))
+}
 
 /// The user and group to switch to, if the tests run as root.
 pub(crate) fn unprivileged_id() -> Option<u32> {
@@ -101,7 +106,10 @@ pub fn measured(measured: &Command) -> (String, Usage) {
 pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     let started = Instant::now();
     while !done() {
-        assert!(started.elapsed() < PATIENCE, "timed out waiting for {what}");
+        assert!(
+            started.elapsed() < patience(),
+            "timed out waiting for {what}"
+        );
         thread::sleep(
             (started.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_millis(200)),
         );

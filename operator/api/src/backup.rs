@@ -18,7 +18,7 @@ use crate::{Health, JobSettings, Run};
     category = "pgthaw",
     namespaced,
     status = "BackupStatus",
-    doc = "Takes one backup of a Repository's source. Deleting it leaves the backup in the store.",
+    doc = "Takes one backup of a Repository's source. Deleting it leaves the backup in the store, unless it asks otherwise.",
     printcolumn(name = "Repository", type_ = "string", json_path = ".spec.repository"),
     printcolumn(name = "ID", type_ = "string", json_path = ".status.backupId"),
     printcolumn(name = "Kind", type_ = "string", json_path = ".status.result.kind"),
@@ -34,6 +34,9 @@ use crate::{Health, JobSettings, Run};
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self == oldSelf",
     "message": "a Backup's spec cannot be changed; create another Backup",
+}, {
+    "rule": "!(has(self.pin) && self.pin && has(self.removeOnDelete) && self.removeOnDelete)",
+    "message": "set at most one of pin and removeOnDelete",
 }]))]
 pub struct BackupSpec {
     /// The Repository, in this namespace.
@@ -45,6 +48,12 @@ pub struct BackupSpec {
     /// Keeps the backup, marked as damaged, if pages fail their checksums at the source.
     #[serde(default)]
     pub keep_damaged: bool,
+    /// Keeps the backup from any expiry, until `pgthaw unpin`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pin: bool,
+    /// Removes the backup from the repository when this resource is deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remove_on_delete: bool,
     /// Settings for the Job. Each field replaces the same field of the Repository's `job`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<Box<JobSettings>>,

@@ -5,8 +5,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::schema::{data_key, non_root_id, object_name};
-use crate::{Health, JobSettings};
+use crate::schema::{data_key, duration, non_root_id, object_name};
+use crate::{Cause, Health, JobSettings, Run};
 
 /// The store, and how to reach it and the source.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,6 +53,12 @@ pub struct RepositorySpec {
     /// The server to back up. Without it the repository is read-only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
+    /// Encrypts all that is stored. It must be set before the first backup, and stay set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encryption: Option<Encryption>,
+    /// Which backups stay. It is applied after each successful Backup. Without it, all stay.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
     /// Defaults for every Job that uses this repository.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<Box<JobSettings>>,
@@ -120,6 +126,58 @@ pub struct Source {
     pub new_cluster: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Encryption {
+    /// The Secret that holds the passphrase. Keep a copy outside the cluster: without it nothing
+    /// can be restored.
+    #[schemars(transform = object_name)]
+    pub secret_name: String,
+    /// Its key in that Secret. The default is `passphrase`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = data_key)]
+    pub key: Option<String>,
+}
+
+/// A backup stays if any rule keeps it. So do pinned ones, and the newest of each cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Retention {
+    /// Keeps this many of the newest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub keep_last: Option<i32>,
+    /// Keeps those that are younger than this, such as `7d`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = duration)]
+    pub keep_within: Option<String>,
+    /// Keeps the last of each of the newest so many hours that have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub keep_hourly: Option<i32>,
+    /// The same for days, in UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub keep_daily: Option<i32>,
+    /// The same for weeks, from Monday.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub keep_weekly: Option<i32>,
+    /// The same for months.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub keep_monthly: Option<i32>,
+    /// How long unneeded objects stay. It must be longer than any Job takes. The default is `24h`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = duration)]
+    pub grace: Option<String>,
+    /// The newest backup is merged when its fetch efficiency falls below this percentage. The
+    /// default is 80, and 0 means never.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 95))]
+    pub merge_below: Option<i32>,
+}
+
 /// A replication connection to a PostgreSQL server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -162,6 +220,45 @@ pub struct RepositoryStatus {
     /// The last finished check. One runs when the spec changes, and is repeated until it passes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_check: Option<Check>,
+    /// The expiry, and perhaps merge, that follows each successful Backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maintenance: Option<Maintenance>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Maintenance {
+    /// The id of the backup that it follows.
+    pub after: String,
+    /// The ids of the backups that it removes because their Backups were deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removing: Vec<String>,
+    #[serde(flatten)]
+    pub run: Run,
+    /// Why it failed. It is tried again after the next Backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Cause>,
+    /// What `pgthaw expire` last reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<MaintenanceResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MaintenanceResult {
+    /// The number of backups that stay.
+    pub kept: i64,
+    /// The number that went.
+    pub removed: i64,
+    /// The id of the backup that was merged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged: Option<String>,
+    /// Bytes deleted from the store.
+    pub deleted_bytes: i64,
+    /// Unneeded bytes that wait for the grace period.
+    pub waiting_bytes: i64,
+    /// What the store holds.
+    pub stored_bytes: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -18,7 +18,7 @@ use crate::{Connection, Health, JobSettings, Run};
     category = "pgthaw",
     namespaced,
     status = "RestoreStatus",
-    doc = "Restores a backup onto a claim, once. It overwrites nothing, and deleting it leaves the claim.",
+    doc = "Restores a backup onto a claim, once. It overwrites nothing unless asked to, and deleting it leaves the claim.",
     printcolumn(name = "Repository", type_ = "string", json_path = ".spec.repository"),
     printcolumn(name = "Claim", type_ = "string", json_path = ".spec.target.claimName"),
     printcolumn(name = "Size", type_ = "string", json_path = ".status.size"),
@@ -102,6 +102,11 @@ pub struct RestoreSpec {
     /// for the files of `tls` in `/pgthaw/tls/`, as `sslrootcert`, `sslcert` and `sslkey`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standby: Option<Connection>,
+    /// Any text, which allows the claim to hold a stopped copy of the same cluster: that is brought
+    /// back to the backup. The volume remembers the text, and never accepts it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 128))]
+    pub overwrite: Option<String>,
     /// Whether to hand the backup's hot set on, for the hibernator to load. The default is true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prewarm: Option<bool>,
@@ -233,6 +238,9 @@ pub struct RestoreResult {
     pub fetched_bytes: i64,
     /// Bytes written to the volumes.
     pub written_bytes: i64,
+    /// Bytes that the volumes held already.
+    #[serde(default)]
+    pub reused_bytes: i64,
     /// The number of files.
     pub files: i64,
     /// How long it took.

@@ -23,6 +23,16 @@ pub(crate) fn volume_size(schema: &mut Schema) {
     bounded(schema, 32, r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$");
 }
 
+/// A length of time, such as `1h30m` or `7d`.
+pub(crate) fn duration(schema: &mut Schema) {
+    bounded(
+        schema,
+        32,
+        "^([0-9]{1,4}w)?([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,8}m)?([0-9]{1,9}s)?$",
+    );
+    schema.insert("minLength".into(), 2.into());
+}
+
 // No segment starts with a dot, so a path cannot leave its volume.
 const SEGMENT: &str = "[A-Za-z0-9_][-A-Za-z0-9._]*";
 

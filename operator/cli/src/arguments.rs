@@ -2,11 +2,11 @@
 //!
 //! URLs and DSNs are parsed after clap, which would quote a rejected value, password and all.
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::{ffi::OsString, num::NonZeroUsize, time::Duration};
 
 use clap::builder::BoolishValueParser;
 use pgthaw_engine::Resources;
-use pgthaw_repository::{Credentials, Result, Store};
+use pgthaw_repository::{Catalog, Credentials, Passphrase, Repository, Result, Store};
 use rustix::{fs::Mode, process::umask};
 
 #[derive(clap::Args)]
@@ -22,17 +22,27 @@ pub struct RepositoryArgs {
 
 impl RepositoryArgs {
     pub fn store(&self) -> Result<Store> {
-        Store::open(&self.repo.parse()?, &self.credentials())
+        let passphrase = passphrase("PGTHAW_PASSPHRASE")?;
+        Ok(Store::open(&self.repo.parse()?, &self.credentials())?.with_passphrase(passphrase))
     }
 
     pub fn store_to_create(&self) -> Result<Store> {
-        // A directory repository holds all of the database: keep other users out of it.
-        umask(umask(Mode::RWXO) | Mode::RWXO);
-        Store::open_or_create(&self.repo.parse()?, &self.credentials())
+        let passphrase = passphrase("PGTHAW_PASSPHRASE")?;
+        keep_others_out();
+        Ok(
+            Store::open_or_create(&self.repo.parse()?, &self.credentials())?
+                .with_passphrase(passphrase),
+        )
+    }
+
+    /// For a command that changes an existing repository.
+    pub async fn open_to_write(&self) -> Result<(Repository, Catalog)> {
+        keep_others_out();
+        Repository::open(self.store()?).await
     }
 
     fn credentials(&self) -> Credentials {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        let text = |(name, value): (OsString, OsString)| {
             name.into_string().ok().zip(value.into_string().ok())
         };
         Credentials::new(
@@ -40,6 +50,24 @@ impl RepositoryArgs {
             self.ambient_credentials,
         )
     }
+}
+
+/// A directory repository holds all of the database.
+fn keep_others_out() {
+    umask(umask(Mode::RWXO) | Mode::RWXO);
+}
+
+/// Never a flag, since other users can read a command's arguments.
+pub fn passphrase(variable: &str) -> Result<Option<Passphrase>> {
+    // Bytes that are not text keep their identity: a lossy reading would make many passphrases one.
+    let text = |value: OsString| {
+        value
+            .into_string()
+            .unwrap_or_else(|raw| raw.as_encoded_bytes().escape_ascii().to_string())
+    };
+    std::env::var_os(variable)
+        .map(|value| Passphrase::new(&text(value)))
+        .transpose()
 }
 
 #[derive(clap::Args)]

@@ -23,6 +23,13 @@ impl Failure {
         }
     }
 
+    pub fn permanent(reason: &'static str, message: impl ToString) -> Self {
+        Self {
+            permanent: true,
+            ..Self::passing(reason, message)
+        }
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(if self.permanent { 3 } else { 1 })
     }

@@ -40,6 +40,18 @@ enum Command {
     Restore(commands::restore::Args),
     /// Show the backups in a repository
     List(commands::list::Args),
+    /// Read what the backups need, and name what is damaged
+    Verify(commands::verify::Args),
+    /// Make a backup restore like a fresh full one, inside the store
+    Merge(commands::merge::Args),
+    /// Remove backups by a policy, and reclaim what the others do not need
+    Expire(commands::expire::Args),
+    /// Keep a backup from any expiry
+    Pin(commands::pin::Args),
+    /// Let a pinned backup expire again
+    Unpin(commands::pin::Args),
+    /// Change the passphrase from PGTHAW_PASSPHRASE to PGTHAW_NEW_PASSPHRASE
+    Passphrase(commands::passphrase::Args),
     /// Load the hot set into a started server's buffers
     Prewarm(commands::prewarm::Args),
     /// Run beside a server: warm it after each start, and save its hot set
@@ -56,6 +68,12 @@ impl Command {
             Self::Backup(args) => args.run(console).await,
             Self::Restore(args) => args.run(console).await,
             Self::List(args) => args.run().await,
+            Self::Verify(args) => args.run(console).await,
+            Self::Merge(args) => args.run(console).await,
+            Self::Expire(args) => args.run(console).await,
+            Self::Pin(args) => args.run(true).await,
+            Self::Unpin(args) => args.run(false).await,
+            Self::Passphrase(args) => args.run().await,
             Self::Prewarm(args) => args.run(console).await,
             Self::Sidecar(args) => args.run().await,
             Self::Operator(args) => args.run().await,
@@ -73,13 +91,17 @@ async fn main() -> ExitCode {
         outcome = cli.command.run(&console) => outcome,
         failure = failure::interrupted() => Err(failure),
     };
+    let outcome = outcome.and_then(|answer| {
+        console.print(&answer)?;
+        answer.failure.clone().map_or(Ok(answer), Err)
+    });
     if let Some(path) = &cli.report
         && let Err(error) = report::write(path, &outcome)
     {
         tracing::warn!("cannot write the report to {}: {error}", path.display());
     }
-    match outcome.and_then(|answer| console.print(&answer)) {
-        Ok(()) => ExitCode::SUCCESS,
+    match outcome {
+        Ok(_) => ExitCode::SUCCESS,
         Err(failure) => {
             console.complain(&failure);
             failure.exit_code()

@@ -15,6 +15,8 @@ pub struct Answer {
     pub json: Value,
     /// Stands for `json` in a report, if that can be long.
     pub brief: Option<Value>,
+    /// The result is printed, and the command fails all the same.
+    pub failure: Option<Failure>,
 }
 
 impl Answer {
@@ -24,6 +26,7 @@ impl Answer {
             // Only a path that is not UTF-8 has no JSON form.
             json: serde_json::to_value(result).unwrap_or_default(),
             brief: None,
+            failure: None,
         }
     }
 }

@@ -1,15 +1,19 @@
 //! Turns a Backup into a Job, and the Job into the Backup's status.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use pgthaw_api::{Backup, BackupResult, BackupStatus, Cause, Health, Repository};
 
 use crate::cache::{Context, sibling};
 use crate::job::{self, Image, JobBuilder, Jobs, Wanted, bytes};
 use crate::reconcile::Reconciled;
-use crate::{Decision, State};
+use crate::{Actions, Decision, State};
+
+/// Deletion always completes, even if the store cannot be reached.
+const REMOVAL_PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -43,6 +47,44 @@ pub fn decide(
     image: &Image,
     now: Timestamp,
 ) -> Decision<BackupStatus> {
+    if let Some(deleted) = &backup.metadata.deletion_timestamp {
+        let actions = Actions {
+            finalizer: awaits_removal(backup, seen)
+                && now.duration_since(deleted.0) < REMOVAL_PATIENCE,
+            again: Some(Duration::from_secs(30)),
+            ..Default::default()
+        };
+        return Decision {
+            status: backup.status.clone().unwrap_or_default(),
+            state: None,
+            actions,
+        };
+    }
+    let mut decision = take(backup, seen, image, now);
+    decision.actions.finalizer = backup.spec.remove_on_delete;
+    decision
+}
+
+/// Whether the Repository's maintenance has yet to remove this deleted Backup's data, and can.
+fn awaits_removal(backup: &Backup, seen: &Observed) -> bool {
+    let id = backup
+        .status
+        .as_ref()
+        .and_then(|status| status.backup_id.as_ref());
+    let repository = seen
+        .repository
+        .as_ref()
+        .filter(|it| it.spec.source.is_some() && it.metadata.deletion_timestamp.is_none());
+    id.zip(repository).is_some_and(|(id, repository)| {
+        let last = repository
+            .status
+            .as_ref()
+            .and_then(|status| status.maintenance.as_ref());
+        !last.is_some_and(|last| last.run.finished_at.is_some() && last.removing.contains(id))
+    })
+}
+
+fn take(backup: &Backup, seen: &Observed, image: &Image, now: Timestamp) -> Decision<BackupStatus> {
     let mut status = backup.status.clone().unwrap_or_default();
     if status.run.finished_at.is_some() {
         return Decision {
@@ -80,6 +122,7 @@ fn wanted(name: &str, backup: &Backup, seen: &Observed, image: &Image) -> Wanted
     // By its UID a retry finds the backup it already made, and a recreated Backup does not.
     job.option("request-id", &backup.uid().unwrap_or_default());
     job.flag("full", spec.full);
+    job.flag("pin", spec.pin);
     job.flag("keep-damaged", spec.keep_damaged);
     if let Some(system_id) = &source.new_cluster {
         job.option("new-cluster", system_id);

@@ -29,6 +29,8 @@ pub struct Actions {
     pub annotate: Option<Annotation>,
     /// Jobs to delete, once the status has what they found.
     pub delete: Vec<String>,
+    /// Whether the resource is to have our finalizer.
+    pub finalizer: bool,
     /// When to look again even if no watched object changes.
     pub again: Option<Duration>,
 }

@@ -62,6 +62,7 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
     };
     let backup_changed = |backup: &Backup| {
         backups.wake(backup);
+        repositories.wake_sibling(backup, &backup.spec.repository);
         restores.wake_where(backup, |restore| {
             restore.spec.backup == backup.metadata.name
         });
@@ -141,6 +142,10 @@ impl<K: Cached> Kind<K> {
 
     fn wake(&self, object: &K) {
         self.enqueue(ObjectRef::from_obj(object));
+    }
+
+    fn wake_sibling(&self, beside: &impl Cached, name: &str) {
+        self.enqueue(ObjectRef::new(name).within(&beside.namespace().unwrap_or_default()));
     }
 
     /// Wakes the objects in the namespace of `changed` that refer to it.

@@ -22,6 +22,7 @@ use serde::Serialize;
 use crate::cache::{Cached, Context};
 use crate::{Annotation, Decision, State};
 
+const FINALIZER: &str = "pgthaw.dev/clean-up";
 const CONCURRENCY: u16 = 16;
 const RETRY: Duration = Duration::from_secs(5);
 /// The client has no read timeout of its own.
@@ -82,8 +83,10 @@ pub(crate) async fn serve<K: Reconciled>(
 }
 
 async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result<Action> {
-    // The garbage collector deletes its Jobs. There is no finalizer, so deletion never waits for us.
-    if object.meta().deletion_timestamp.is_some() {
+    // The garbage collector deletes its Jobs, so deletion waits for us only where a spec asks for more.
+    let is_leaving = object.meta().deletion_timestamp.is_some();
+    let has_finalizer = object.finalizers().iter().any(|it| it == FINALIZER);
+    if is_leaving && !has_finalizer {
         return Ok(Action::await_change());
     }
     let now = Timestamp::now();
@@ -95,6 +98,23 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
     let api: Api<K> = beside(object, context);
     let name = object.name_any();
 
+    if actions.finalizer != has_finalizer {
+        let others = object
+            .finalizers()
+            .iter()
+            .map(String::as_str)
+            .filter(|it| *it != FINALIZER);
+        let finalizers: Vec<_> = others
+            .chain(actions.finalizer.then_some(FINALIZER))
+            .collect();
+        let metadata = serde_json::json!({"finalizers": finalizers, "resourceVersion": object.resource_version()});
+        let patch = Patch::Merge(serde_json::json!({"metadata": metadata}));
+        // The change wakes us again.
+        return api
+            .patch_metadata(&name, &PatchParams::default(), &patch)
+            .await
+            .map(|_| Action::await_change());
+    }
     if let Some(job) = &actions.start {
         // The cache may not show yet that the work has finished and its Job was deleted.
         let current = api.get_metadata_opt(&name).await?;

@@ -7,6 +7,7 @@ use std::{
 
 use bytesize::ByteSize;
 use pgthaw_postgres::{Lsn, SystemId};
+use pgthaw_repository::BackupId;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -53,8 +54,14 @@ pub enum Error {
     #[error("{} and {} overlap; give the data, the WAL and each tablespace a directory of its own", one.display(), other.display())]
     OverlappingTargets { one: PathBuf, other: PathBuf },
 
-    #[error("{} is not empty: it holds {holds}. Restore into an empty directory", path.display())]
+    #[error("{} is not empty: it holds {holds}. Restore into an empty directory, or bring a stopped copy of the same cluster back with --overwrite", path.display())]
     TargetNotEmpty { path: PathBuf, holds: String },
+
+    #[error("backup {id} is pinned; release it first with `pgthaw unpin --backup {id}`")]
+    Pinned { id: BackupId },
+
+    #[error("{} cannot be overwritten: {why}", path.display())]
+    CannotOverwrite { path: PathBuf, why: String },
 
     #[error("another restore is writing to {}; wait for it, or stop it", path.display())]
     TargetBusy { path: PathBuf },
@@ -146,6 +153,8 @@ impl Error {
             | Self::TablespaceMappedTwice { .. }
             | Self::OverlappingTargets { .. } => "InvalidTarget",
             Self::TargetNotEmpty { .. } => "TargetNotEmpty",
+            Self::Pinned { .. } => "BackupPinned",
+            Self::CannotOverwrite { .. } => "CannotOverwrite",
             Self::TargetBusy { .. } => "TargetBusy",
             Self::TargetTooSmall { .. } | Self::TooFewInodes { .. } => "TargetTooSmall",
             Self::Target { source, .. } => match source.kind() {

@@ -2,11 +2,9 @@
 
 use std::{pin::pin, sync::Arc};
 
-use futures::{Stream, StreamExt, TryStreamExt, stream::FuturesUnordered};
-use pgthaw_repository::{
-    CHUNK_BYTES, Chunk, Decoder, Extent, Fetched, ReadPlan, Repository, joined,
-};
-use tokio::{sync::Semaphore, task::JoinSet};
+use futures::{Stream, StreamExt, TryStreamExt, future::try_join_all};
+use pgthaw_repository::{CHUNK_BYTES, Chunk, Decoder, Fetched, ReadPlan, Repository, joined};
+use tokio::task::JoinSet;
 
 use crate::{Resources, Result, workers::Workers};
 
@@ -27,124 +25,189 @@ pub struct Traffic {
     pub fetched: u64,
 }
 
+/// A chunk whose frames are to be fetched, with whatever the work on it needs.
+pub trait Wanted: Send + 'static {
+    fn chunk(&self) -> &Chunk;
+
+    /// How many frames it holds in memory.
+    fn frames(&self) -> usize {
+        self.chunk().frames.len()
+    }
+}
+
+impl Wanted for Chunk {
+    fn chunk(&self) -> &Chunk {
+        self
+    }
+}
+
 struct Scratch {
     decoder: Decoder,
     buffer: Vec<u8>,
 }
 
-/// Hands each chunk's bytes to `sink` exactly once, in no order, on one of `threads` threads.
-/// The bytes are aligned for direct I/O.
-pub async fn extract<F>(
-    repository: &Repository,
-    chunks: impl Stream<Item = pgthaw_repository::Result<Chunk>>,
-    resources: Resources,
-    threads: usize,
-    sink: F,
-) -> Result<Traffic>
-where
-    F: Fn(&Extent, &mut [u8]) -> Result<()> + Send + Sync + 'static,
-{
-    let sink = Arc::new(sink);
-    let workers = Arc::new(Workers::new(threads, || Scratch {
-        decoder: Decoder::default(),
-        buffer: vec![0; CHUNK_BYTES + ALIGNMENT],
-    }));
-    let mut running = JoinSet::new();
-    let outcome = async {
-        let memory = Arc::new(Semaphore::new(resources.memory_bytes as usize));
-        let mut chunks = pin!(chunks.fuse());
-        let mut traffic = Traffic::default();
-        let mut batch_bytes = FIRST_BATCH_BYTES;
-        loop {
-            let (batch, overhead) = next_batch(&mut chunks, batch_bytes).await?;
-            if batch.is_empty() {
-                break;
-            }
-            batch_bytes = (batch_bytes * 2).min(resources.memory_bytes / 6);
-            let blobs = batch
-                .iter()
-                .flat_map(|chunk| &chunk.frames)
-                .map(|frame| frame.blob);
-            let plan = ReadPlan::for_link(blobs, &repository.store().download_link());
-            traffic.needed += batch.iter().map(Chunk::live_bytes).sum::<u64>();
-            traffic.fetched += plan.bytes();
-            let bytes = (plan.bytes() + overhead).min(resources.memory_bytes) as u32;
-            let held = Arc::clone(&memory).acquire_many_owned(bytes).await;
-            while let Some(finished) = running.try_join_next() {
-                joined(finished).await?;
-            }
-            let (repository, workers, sink) =
-                (repository.clone(), Arc::clone(&workers), Arc::clone(&sink));
-            running.spawn(async move {
-                let _held = held;
-                rebuild(batch, plan.fetch(&repository).await?, &workers, sink).await
-            });
+/// What has been fetched for a chunk, and a thread's means of decoding it.
+pub struct Arrived<'a> {
+    pub fetched: &'a Fetched,
+    pub decoder: &'a mut Decoder,
+    buffer: &'a mut [u8],
+}
+
+impl<'a> Arrived<'a> {
+    /// The chunk's bytes, aligned for direct I/O.
+    pub fn rebuild(self, chunk: &Chunk) -> Result<&'a mut [u8]> {
+        let aligned = self.buffer.as_ptr().align_offset(ALIGNMENT);
+        let out = &mut self.buffer[aligned..aligned + chunk.extent.len];
+        let sealed = chunk
+            .frames
+            .iter()
+            .map(|frame| self.fetched.sealed(&frame.blob));
+        self.decoder.decode(chunk, sealed, out)?;
+        Ok(out)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Extraction<'a> {
+    pub repository: &'a Repository,
+    pub resources: Resources,
+    pub threads: usize,
+}
+
+impl<'a> Extraction<'a> {
+    pub fn new(repository: &'a Repository, resources: Resources) -> Self {
+        Self {
+            repository,
+            resources,
+            threads: resources.jobs,
         }
-        while let Some(finished) = running.join_next().await {
-            joined(finished).await?;
-        }
-        Ok(traffic)
-    };
-    let outcome = outcome.await;
-    running.shutdown().await;
-    outcome
+    }
+
+    /// Does `work` on each item exactly once, in no order, on one of the threads.
+    pub async fn for_each<T: Wanted>(
+        self,
+        items: impl Stream<Item = Result<T>>,
+        work: impl Fn(T, Arrived) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<Traffic> {
+        self.run(items, work, async |()| Ok(())).await
+    }
+
+    /// Also hands each result to `collect`. Neighbours mostly stay in order.
+    pub async fn run<T: Wanted, R: Send + 'static>(
+        self,
+        items: impl Stream<Item = Result<T>>,
+        work: impl Fn(T, Arrived) -> Result<R> + Send + Sync + 'static,
+        mut collect: impl AsyncFnMut(R) -> Result<()>,
+    ) -> Result<Traffic> {
+        let Self {
+            repository,
+            resources,
+            threads,
+        } = self;
+        let work = Arc::new(work);
+        let workers = Arc::new(Workers::new(threads, || Scratch {
+            decoder: Decoder::new(repository.keys()),
+            buffer: vec![0; CHUNK_BYTES + ALIGNMENT],
+        }));
+        let mut running = JoinSet::<(u64, Result<Vec<Vec<R>>>)>::new();
+        let outcome = async {
+            let mut items = pin!(items.fuse());
+            let (mut traffic, mut batch_bytes, mut held) =
+                (Traffic::default(), FIRST_BATCH_BYTES, 0);
+            loop {
+                let (batch, overhead) = next_batch(&mut items, batch_bytes).await?;
+                batch_bytes = (batch_bytes * 2).min(resources.memory_bytes / 6);
+                let blobs = batch
+                    .iter()
+                    .flat_map(|item| &item.chunk().frames)
+                    .map(|frame| frame.blob);
+                let plan = ReadPlan::for_link(blobs, &repository.store().download_link());
+                traffic.needed += batch
+                    .iter()
+                    .map(|item| item.chunk().live_bytes())
+                    .sum::<u64>();
+                traffic.fetched += plan.bytes();
+                let bytes = plan.bytes() + overhead;
+                while (batch.is_empty() || held + bytes > resources.memory_bytes)
+                    && let Some(finished) = running.join_next().await
+                {
+                    let (freed, results) = joined(finished).await;
+                    for result in results?.into_iter().flatten() {
+                        collect(result).await?;
+                    }
+                    held -= freed;
+                }
+                if batch.is_empty() {
+                    return Ok(traffic);
+                }
+                held += bytes;
+                let (repository, workers, work) =
+                    (repository.clone(), Arc::clone(&workers), Arc::clone(&work));
+                let process = async move {
+                    process(batch, plan.fetch(&repository).await?, &workers, work).await
+                };
+                running.spawn(async move { (bytes, process.await) });
+            }
+        };
+        let outcome = outcome.await;
+        running.shutdown().await;
+        outcome
+    }
 }
 
 /// Neighbouring chunks, whose frames are fetched together, and the memory they take themselves.
-async fn next_batch(
-    chunks: &mut (impl Stream<Item = pgthaw_repository::Result<Chunk>> + Unpin),
+async fn next_batch<T: Wanted>(
+    items: &mut (impl Stream<Item = Result<T>> + Unpin),
     target_bytes: u64,
-) -> Result<(Vec<Chunk>, u64)> {
+) -> Result<(Vec<T>, u64)> {
     let (mut batch, mut stored, mut overhead) = (Vec::new(), 0, 0);
     while stored + overhead < target_bytes
-        && let Some(chunk) = chunks.try_next().await?
+        && let Some(item) = items.try_next().await?
     {
-        stored += chunk.stored_bytes();
-        overhead += ENTRY_BYTES * (1 + chunk.frames.len() as u64);
-        batch.push(chunk);
+        stored += item.chunk().stored_bytes();
+        overhead += ENTRY_BYTES * (1 + item.frames() as u64);
+        batch.push(item);
     }
     Ok((batch, overhead))
 }
 
-async fn rebuild<F>(
-    batch: Vec<Chunk>,
+async fn process<T: Wanted, R: Send + 'static>(
+    batch: Vec<T>,
     fetched: Fetched,
     workers: &Workers<Scratch>,
-    sink: Arc<F>,
-) -> Result<()>
-where
-    F: Fn(&Extent, &mut [u8]) -> Result<()> + Send + Sync + 'static,
-{
+    work: Arc<impl Fn(T, Arrived) -> Result<R> + Send + Sync + 'static>,
+) -> Result<Vec<Vec<R>>> {
     let fetched = Arc::new(fetched);
-    let queue = |chunks: Vec<Chunk>| {
-        let (fetched, sink) = (Arc::clone(&fetched), Arc::clone(&sink));
+    let queue = |items: Vec<T>| {
+        let (fetched, work) = (Arc::clone(&fetched), Arc::clone(&work));
         workers.run(move |Scratch { decoder, buffer }| {
-            let aligned = buffer.as_ptr().align_offset(ALIGNMENT);
-            chunks.iter().try_for_each(|chunk| {
-                let out = &mut buffer[aligned..aligned + chunk.extent.len];
-                decoder.decode(
-                    chunk,
-                    chunk.frames.iter().map(|frame| fetched.sealed(&frame.blob)),
-                    out,
-                )?;
-                sink(&chunk.extent, out)
-            })
+            let each = |item| {
+                work(
+                    item,
+                    Arrived {
+                        fetched: &fetched,
+                        decoder,
+                        buffer,
+                    },
+                )
+            };
+            items.into_iter().map(each).collect()
         })
     };
-    let running: FuturesUnordered<_> = into_jobs(batch).into_iter().map(queue).collect();
-    running.try_collect().await
+    try_join_all(Vec::from_iter(into_jobs(batch).into_iter().map(queue))).await
 }
 
-fn into_jobs(batch: Vec<Chunk>) -> Vec<Vec<Chunk>> {
-    let mut jobs: Vec<Vec<Chunk>> = Vec::new();
+fn into_jobs<T: Wanted>(batch: Vec<T>) -> Vec<Vec<T>> {
+    let mut jobs: Vec<Vec<T>> = Vec::new();
     let mut bytes = 0;
-    for chunk in batch {
-        bytes += chunk.extent.len;
+    for item in batch {
+        let len = item.chunk().extent.len;
+        bytes += len;
         match jobs.last_mut() {
-            Some(job) if bytes <= CHUNK_BYTES && job.len() < JOB_CHUNKS => job.push(chunk),
+            Some(job) if bytes <= CHUNK_BYTES && job.len() < JOB_CHUNKS => job.push(item),
             _ => {
-                bytes = chunk.extent.len;
-                jobs.push(vec![chunk]);
+                bytes = len;
+                jobs.push(vec![item]);
             }
         }
     }

@@ -1,17 +1,22 @@
-//! Backup and restore.
+//! Backup and restore, and the upkeep of a repository.
 
 pub mod backup;
 mod error;
+pub mod expire;
 mod extract;
 mod ingest;
+mod inventory;
+pub mod merge;
 mod progress;
 mod resources;
 pub mod restore;
+mod rewrite;
+pub mod verify;
 mod workers;
 
 pub use self::{
     error::{Error, Result},
-    extract::{Traffic, extract},
+    extract::{Arrived, Extraction, Traffic, Wanted},
     ingest::{Encoders, Ingest},
     progress::Progress,
     resources::{Resources, cgroup_memory_limit},

@@ -1,7 +1,7 @@
 //! Looks up what a stored set of files holds of a chunk, in any order and in bounded memory.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -27,6 +27,7 @@ type DecodedBlock = HashMap<(DataPath, u64), Vec<Frame>>;
 /// Whatever turns out to be damaged or missing counts as unknown, so it gets stored afresh.
 pub struct Baseline {
     files: FileSet,
+    damaged: BTreeSet<ObjectId>,
     /// (chunk key, block), sorted.
     locator: Vec<(u32, u32)>,
     groups: Cache<usize, Arc<Vec<StoredBlock>>, BySize>,
@@ -73,7 +74,12 @@ where
 }
 
 impl Baseline {
-    pub async fn open(files: FileSet, cache_bytes: u64) -> Result<Arc<Self>> {
+    /// `damaged` names packs whose pages are not to be built on.
+    pub async fn open(
+        files: FileSet,
+        damaged: &BTreeSet<String>,
+        cache_bytes: u64,
+    ) -> Result<Arc<Self>> {
         let keys: Vec<Vec<[u8; 4]>> = read_value(&files.repository, &files.root.locator).await?;
         let mut locator: Vec<_> = (0..)
             .zip(keys)
@@ -85,6 +91,10 @@ impl Baseline {
         locator.sort_unstable();
         Ok(Arc::new(Self {
             files,
+            damaged: damaged
+                .iter()
+                .filter_map(|name| ObjectId::from_name(name))
+                .collect(),
             locator,
             groups: cache(cache_bytes / 3, BySize),
             blocks: cache(DECODED_BLOCKS as u64, quick_cache::UnitWeighter),
@@ -98,6 +108,11 @@ impl Baseline {
     }
 
     pub async fn lookup(self: &Arc<Self>, extent: &Extent) -> Result<Known> {
+        self.with_hashes(self.frames(extent).await?).await
+    }
+
+    /// The frames of the chunk that starts where `extent` does.
+    pub async fn frames(&self, extent: &Extent) -> Result<Vec<Frame>> {
         let key = chunk_key(&extent.path, extent.offset);
         let first = self.locator.partition_point(|(other, _)| *other < key);
         for position in first..self.locator.len() {
@@ -110,10 +125,11 @@ impl Baseline {
                 .await?
                 .get(&(extent.path.clone(), extent.offset))
             {
-                return self.with_hashes(frames.clone()).await;
+                let is_sound = |frame: &&Frame| !self.damaged.contains(&frame.blob.object);
+                return Ok(frames.iter().filter(is_sound).cloned().collect());
             }
         }
-        Ok(Known::default())
+        Ok(Vec::new())
     }
 
     async fn block(&self, number: u32) -> Result<Arc<DecodedBlock>> {
@@ -188,9 +204,7 @@ impl Baseline {
         let mut following = packs[position..]
             .iter()
             .take_while(|used| used.pack.id.run == pack.run)
-            .flat_map(|used| {
-                (0..used.pack.hash_pieces()).filter_map(|piece| used.pack.hash_piece(piece))
-            })
+            .flat_map(|used| used.pack.hash_blobs())
             .skip(piece as usize);
         let Some(blob) = following.next().filter(|blob| blob.object == pack) else {
             return Ok(Bytes::new());

@@ -75,6 +75,37 @@ pub enum Error {
     )]
     CatalogDamaged { object: String },
 
+    #[error(
+        "the repository is encrypted; give its passphrase in PGTHAW_PASSPHRASE (in Kubernetes, in the Repository's `encryption`)"
+    )]
+    NoPassphrase,
+
+    #[error(
+        "the passphrase is wrong; give the one that the repository was made with or last changed to"
+    )]
+    WrongPassphrase,
+
+    #[error(
+        "the passphrase is empty; give one, or unset the variable for a repository that is not encrypted"
+    )]
+    EmptyPassphrase,
+
+    #[error(
+        "a passphrase was given, but the repository is not encrypted; leave it out, or start an encrypted repository at a new URL"
+    )]
+    NotEncrypted,
+
+    #[error(
+        "this took longer than an expiry's grace period, so objects that it needs may have been \
+         deleted and nothing was published; run it again, and give `expire` a longer --grace"
+    )]
+    Overtaken,
+
+    #[error(
+        "object {object} was found to be damaged meanwhile, so nothing was published; run the command again"
+    )]
+    BuiltOnDamage { object: String },
+
     #[error("the repository has no backup {id}; `pgthaw list` shows those it has")]
     UnknownBackup { id: BackupId },
 
@@ -98,12 +129,24 @@ impl Error {
 
     /// Whether stored bytes are gone or wrong, as opposed to out of reach.
     pub fn is_damage(&self) -> bool {
-        matches!(self, Self::Missing { .. } | Self::Damaged { .. })
+        self.damage().is_some()
+    }
+
+    /// The object whose bytes are gone or wrong, and how.
+    pub fn damage(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::Missing { object } => Some((object, "it is missing")),
+            Self::Damaged { object, fault } => Some((object, fault)),
+            _ => None,
+        }
     }
 
     /// Whether trying again unchanged is pointless.
     pub fn is_permanent(&self) -> bool {
-        !matches!(self, Self::Unreachable { .. })
+        !matches!(
+            self,
+            Self::Unreachable { .. } | Self::Overtaken | Self::BuiltOnDamage { .. }
+        )
     }
 
     /// A stable name for machines.
@@ -122,6 +165,11 @@ impl Error {
             Self::NewerFormat { .. } => "NewerFormat",
             Self::Missing { .. } => "ObjectMissing",
             Self::Damaged { .. } | Self::CatalogDamaged { .. } => "ObjectDamaged",
+            Self::NoPassphrase | Self::EmptyPassphrase => "NoPassphrase",
+            Self::WrongPassphrase => "WrongPassphrase",
+            Self::NotEncrypted => "NotEncrypted",
+            Self::Overtaken => "GracePeriodExceeded",
+            Self::BuiltOnDamage { .. } => "BuiltOnDamage",
             Self::UnknownBackup { .. } => "BackupNotFound",
             Self::NoBackups | Self::OnlyDamagedBackups { .. } => "NoBackups",
         }

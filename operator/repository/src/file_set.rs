@@ -1,6 +1,6 @@
 //! Reads the index of a stored set of files, a little at a time.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
@@ -8,7 +8,7 @@ use pgthaw_postgres::DataPath;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    BlobRef, Chunk, Error, FileSetRef, PackUse, ReadPlan, Repository, Result,
+    BlobRef, Chunk, Error, FileSetRef, ObjectId, PackUse, ReadPlan, Repository, Result,
     format::block::{MAX_ROOT_BYTES, Root, decode_block, unpack_value},
 };
 
@@ -20,6 +20,7 @@ pub(crate) const GROUP_BLOCKS: usize = 32;
 pub struct FileSet {
     pub(crate) repository: Repository,
     pub(crate) root: Arc<Root>,
+    stored: FileSetRef,
 }
 
 impl FileSet {
@@ -27,6 +28,7 @@ impl FileSet {
         Ok(Self {
             repository: repository.clone(),
             root: Arc::new(read_value(repository, &stored.root).await?),
+            stored: *stored,
         })
     }
 
@@ -36,6 +38,32 @@ impl FileSet {
 
     pub fn packs(&self) -> &[PackUse] {
         &self.root.packs
+    }
+
+    pub fn stored(&self) -> &FileSetRef {
+        &self.stored
+    }
+
+    /// The blob that only a later backup reads.
+    pub fn locator(&self) -> &BlobRef {
+        &self.root.locator
+    }
+
+    /// Every object that it needs, with the size that each has at least.
+    pub fn objects(&self) -> BTreeMap<ObjectId, u64> {
+        let packs = self
+            .packs()
+            .iter()
+            .map(|used| (used.pack.id, used.pack.size()));
+        // These are in the order in which they were written, so each object's last one counts.
+        let index = self
+            .root
+            .blocks
+            .iter()
+            .chain([&self.root.locator, &self.stored.root]);
+        packs
+            .chain(index.map(|blob| (blob.object, blob.range().end)))
+            .collect()
     }
 
     /// Every chunk, in the order in which the files were stored.
@@ -80,7 +108,7 @@ impl FileSet {
         );
         let fetched = plan.fetch(&self.repository).await?;
         let open = |blob: &BlobRef| {
-            let content = self.repository.open_blob(blob, &fetched.shared(blob))?;
+            let content = self.repository.open_blob(blob, fetched.sealed(blob)?)?;
             Ok(StoredBlock {
                 blob: *blob,
                 content,

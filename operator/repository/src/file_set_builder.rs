@@ -1,12 +1,15 @@
 //! Stores a set of files: places each chunk's new frames in packs, and writes the index.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use pgthaw_postgres::DataPath;
 
 use crate::{
     BlobRef, Chunk, Encoded, Error, FileSetRef, ObjectId, ObjectKind, Pack, PackUse, Result, Run,
-    Totals,
+    RunId, Totals,
     format::{
         block::{Root, chunk_key, encode_block, pack_value},
         pack::PackBuilder,
@@ -17,6 +20,8 @@ use crate::{
 
 /// Chunks and frames in a block: few, since finding one chunk decodes its whole block.
 const BLOCK_ENTRIES: usize = 1024;
+/// About what a restore fetches together, in one request or more for each run that holds some of it.
+const BATCH_BYTES: u64 = 16 << 20;
 const INDEX_OBJECT_BYTES: usize = 4 << 20;
 
 pub struct FileSetBuilder {
@@ -31,6 +36,7 @@ pub struct FileSetBuilder {
     packs: BTreeMap<ObjectId, Pack>,
     live_bytes: BTreeMap<ObjectId, u64>,
     totals: Totals,
+    runs_in_batch: BTreeSet<RunId>,
 }
 
 impl FileSetBuilder {
@@ -50,6 +56,7 @@ impl FileSetBuilder {
                 .collect(),
             live_bytes: BTreeMap::new(),
             totals: Totals::default(),
+            runs_in_batch: BTreeSet::new(),
         }
     }
 
@@ -75,6 +82,11 @@ impl FileSetBuilder {
         let chunk = Chunk { extent, frames };
         for frame in &chunk.frames {
             *self.live_bytes.entry(frame.blob.object).or_default() += frame.live_bytes();
+            let is_new = self.runs_in_batch.insert(frame.blob.object.run);
+            self.totals.extra_reads += u64::from(is_new && self.runs_in_batch.len() > 1);
+        }
+        if self.totals.frame_bytes % BATCH_BYTES + chunk.stored_bytes() >= BATCH_BYTES {
+            self.runs_in_batch.clear();
         }
         self.totals.files += u64::from(chunk.extent.offset == 0);
         self.totals.bytes += chunk.extent.len as u64;

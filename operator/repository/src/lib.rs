@@ -6,10 +6,12 @@ mod error;
 mod file_set;
 mod file_set_builder;
 mod format;
+mod ledger;
 mod read_plan;
 mod repository;
 mod store;
 mod upload;
+mod version;
 
 pub use self::{
     baseline::Baseline,
@@ -19,13 +21,15 @@ pub use self::{
     file_set_builder::FileSetBuilder,
     format::{
         block::{PackUse, decode_block, encode_block},
-        chunk::{CHUNK_BYTES, CHUNK_PAGES, Chunk, Extent, FRAME_PAGES, Frame, PAGE_BYTES},
+        chunk::{CHUNK_BYTES, CHUNK_PAGES, Chunk, Extent, FRAME_PAGES, Frame, PAGE_BYTES, PageSet},
         codec::{Decoder, Encoded, Encoder, Known},
+        key::Passphrase,
         manifest::{BackupId, Cluster, FileSetRef, HotSetRef, Manifest, Tablespace, Totals},
         object::{BlobRef, ObjectId, ObjectKind, RunId},
         pack::Pack,
         seal::{Keys, PageHash},
     },
+    ledger::{Generation, Ledger},
     read_plan::{Fetched, ReadPlan, Request},
     repository::Repository,
     store::{Cloud, Credentials, LinkModel, Listed, Location, Sample, Store},

@@ -79,10 +79,13 @@ impl ReadPlan {
                 )
             });
         }
-        let mut bodies = vec![Bytes::new(); self.requests.len()];
+        let mut bodies = vec![Ok(Bytes::new()); self.requests.len()];
         while let Some(finished) = running.join_next().await {
             let (position, body) = crate::joined(finished).await;
-            bodies[position] = body?;
+            bodies[position] = match body {
+                Err(error) if !error.is_damage() => return Err(error),
+                body => body,
+            };
         }
         Ok(Fetched { plan: self, bodies })
     }
@@ -91,27 +94,19 @@ impl ReadPlan {
 /// The replies to a plan.
 pub struct Fetched {
     plan: ReadPlan,
-    bodies: Vec<Bytes>,
+    /// Damage concerns only those who ask for the blobs that it touches.
+    bodies: Vec<Result<Bytes>>,
 }
 
 impl Fetched {
-    fn locate(&self, blob: &BlobRef) -> (&Bytes, Range<usize>) {
+    /// The stored bytes of a blob that was in the plan.
+    pub fn sealed(&self, blob: &BlobRef) -> Result<&[u8]> {
         let (requests, start) = (&self.plan.requests, blob.range().start);
         let position = requests.partition_point(|request| {
             (request.object, request.range.start) <= (blob.object, start)
         }) - 1;
         let offset = (start - requests[position].range.start) as usize;
-        (&self.bodies[position], offset..offset + blob.len as usize)
-    }
-
-    /// The stored bytes of a blob that was in the plan.
-    pub fn sealed(&self, blob: &BlobRef) -> &[u8] {
-        let (body, range) = self.locate(blob);
-        &body[range]
-    }
-
-    pub(crate) fn shared(&self, blob: &BlobRef) -> Bytes {
-        let (body, range) = self.locate(blob);
-        body.slice(range)
+        let body = self.bodies[position].as_ref().map_err(Clone::clone)?;
+        Ok(&body[offset..offset + blob.len as usize])
     }
 }

@@ -1,15 +1,24 @@
 //! A repository: opening or creating one, and changing its catalog.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
 use uuid::Uuid;
 
 use crate::{
-    BlobRef, Catalog, Error, Keys, Result, Store,
-    catalog::Version,
-    format::{VERSION, seal},
+    BlobRef, Catalog, Error, FileSet, FileSetRef, Generation, Keys, Passphrase, Result, Store,
+    format::{
+        VERSION,
+        key::{WrappedKey, random},
+        seal::Sealer,
+    },
+    version::Version,
 };
+
+/// Earlier versions of the catalog are a way back from a damaged one.
+const KEPT_VERSIONS: u64 = 8;
+/// The least that lets a writer see that its version follows the one before.
+const FEWEST_VERSIONS: u64 = 2;
 
 /// Says that there is a repository here, even if a listing comes back empty.
 const MARKER: &str = "pgthaw.json";
@@ -24,54 +33,67 @@ pub struct Repository {
 impl Repository {
     /// Opens a repository, with its catalog as of now.
     pub async fn open(store: Store) -> Result<(Self, Catalog)> {
-        let catalog = newest(&store).await?.decode()?;
-        Ok((Self::new(store, &catalog), catalog))
+        let version = newest(&store).await?;
+        let unlocked = unlock(&store, &version)?;
+        Ok(Self::new(store, unlocked))
     }
 
     /// Like `open`, but passes over a damaged newest catalog. What comes back may lack the
     /// newest backup, so it is only for finding a backup by its id.
     pub async fn open_despite_damage(store: Store) -> Result<(Self, Catalog)> {
         let version = newest(&store).await?;
-        let catalog = match version.decode() {
+        let unlocked = match unlock(&store, &version) {
             Err(damage @ Error::CatalogDamaged { .. }) => {
                 tracing::warn!("{damage}");
-                Version::read(&store, version.number - 1)
-                    .await?
-                    .ok_or(damage)?
-                    .decode()?
+                unlock(
+                    &store,
+                    &Version::read(&store, version.number - 1)
+                        .await?
+                        .ok_or(damage)?,
+                )?
             }
             other => other?,
         };
-        Ok((Self::new(store, &catalog), catalog))
+        Ok(Self::new(store, unlocked))
     }
 
-    /// Opens a repository for writing, and makes it first if there is none.
+    /// Opens a repository for writing, and makes it first if there is none: encrypted, if the
+    /// store comes with a passphrase.
     pub async fn open_or_create(store: Store) -> Result<(Self, Catalog)> {
         let version = match newest(&store).await {
             Err(Error::NotFound { .. }) => {
-                Version::encode(1, &Catalog::empty()).create(&store).await?;
+                let master = store
+                    .passphrase
+                    .as_ref()
+                    .map(|passphrase| (random(), passphrase));
+                let wrapped = master.map(|(key, passphrase)| WrappedKey::wrap(&key, passphrase));
+                let sealer = Sealer(master.map(|(key, _)| key));
+                Version::encode(1, &Catalog::empty(), sealer, wrapped)
+                    .create(&store)
+                    .await?;
                 newest(&store).await?
             }
             other => other?,
         };
-        let catalog = version.decode()?;
+        let unlocked = unlock(&store, &version)?;
         // Whether or not the marker was there, it cannot be created twice.
         if store.create(MARKER, marker()).await? && store.create(MARKER, marker()).await? {
             return Err(Error::NoConditionalCreate {
                 url: store.url().to_owned(),
             });
         }
-        Ok((Self::new(store, &catalog), catalog))
+        Ok(Self::new(store, unlocked))
     }
 
-    fn new(store: Store, catalog: &Catalog) -> Self {
-        Self {
-            store: Arc::new(store),
-            keys: Keys::new(blake3::derive_key(
-                "pgthaw 1 page hash",
-                catalog.id.as_bytes(),
-            )),
-        }
+    fn new(store: Store, (sealer, catalog): (Sealer, Catalog)) -> (Self, Catalog) {
+        let keys = Keys::new(catalog.id, sealer);
+        (
+            Self {
+                store: Arc::new(store),
+                keys,
+            },
+            catalog,
+        )
     }
 
     pub fn store(&self) -> &Store {
@@ -82,32 +104,103 @@ impl Repository {
         &self.keys
     }
 
+    pub fn is_encrypted(&self) -> bool {
+        self.keys.sealer.0.is_some()
+    }
+
     pub async fn catalog(&self) -> Result<Catalog> {
-        newest(&self.store).await?.decode()
+        newest(&self.store).await?.decode(self.keys.sealer)
     }
 
     /// Applies `change` to the newest catalog, again and again until no other writer comes between.
+    /// It must do no harm when it meets its own earlier result.
     pub async fn update<T, E: From<Error>>(
         &self,
+        change: impl FnMut(&mut Catalog) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.commit(None, change).await
+    }
+
+    async fn commit<T, E: From<Error>>(
+        &self,
+        new_key: Option<&WrappedKey>,
         mut change: impl FnMut(&mut Catalog) -> Result<T, E>,
     ) -> Result<T, E> {
         loop {
             let version = newest(&self.store).await?;
-            let before = version.decode()?;
+            let before = version.decode(self.keys.sealer)?;
             let mut catalog = before.clone();
             let outcome = change(&mut catalog)?;
-            if catalog == before
-                || Version::encode(version.number + 1, &catalog)
-                    .create(&self.store)
-                    .await?
-            {
+            if catalog == before && new_key.is_none() {
+                return Ok(outcome);
+            }
+            let key = new_key.cloned().or(version.key()?);
+            let next = Version::encode(version.number + 1, &catalog, self.keys.sealer, key);
+            if next.succeed(&version, &self.store).await? {
                 return Ok(outcome);
             }
         }
     }
 
+    /// Deletes all but the newest few versions of the catalog.
+    pub async fn prune_catalog(&self) -> Result<()> {
+        let (version, oldest) = self.span().await?;
+        // Pruning is itself a change, so it waits until there is more than that to remove.
+        if version >= oldest + 2 * KEPT_VERSIONS {
+            self.prune(KEPT_VERSIONS).await?;
+        }
+        Ok(())
+    }
+
+    async fn span(&self) -> Result<(u64, u64)> {
+        let version = newest(&self.store).await?;
+        Ok((
+            version.number,
+            version.decode(self.keys.sealer)?.oldest_version,
+        ))
+    }
+
+    async fn prune(&self, keep: u64) -> Result<()> {
+        let (version, oldest) = self.span().await?;
+        let bound = (version + 1).saturating_sub(keep);
+        Version::prune(&self.store, oldest, bound).await?;
+        self.update(|catalog| {
+            catalog.oldest_version = catalog.oldest_version.max(bound);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Wraps the master key anew, and deletes every version that the old passphrase opens.
+    pub async fn change_passphrase(&self, new: &Passphrase) -> Result<()> {
+        let master = self.keys.sealer.0.ok_or(Error::NotEncrypted)?;
+        let wrapped = WrappedKey::wrap(&master, new);
+        for _ in 0..FEWEST_VERSIONS {
+            self.commit(Some(&wrapped), |_| Ok::<_, Error>(())).await?;
+        }
+        self.prune(FEWEST_VERSIONS).await
+    }
+
+    /// The names of all the objects of these sets, which a writer that began at `began` has stored.
+    pub async fn objects_of(
+        &self,
+        began: Generation,
+        sets: &[FileSetRef],
+    ) -> Result<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        for set in sets {
+            let files = FileSet::open(self, set).await;
+            if files.as_ref().is_err_and(Error::is_damage) {
+                // The likelier cause, and the one to name.
+                self.catalog().await?.ledger.reprieve(began, &names)?;
+            }
+            names.extend(files?.objects().keys().map(ToString::to_string));
+        }
+        Ok(names)
+    }
+
     /// The checked content of one blob.
-    pub(crate) async fn read_blob(&self, blob: &BlobRef) -> Result<Bytes> {
+    pub async fn read_blob(&self, blob: &BlobRef) -> Result<Bytes> {
         let sealed = self
             .store
             .get_range(&blob.object.to_string(), blob.range())
@@ -115,9 +208,26 @@ impl Repository {
         self.open_blob(blob, &sealed)
     }
 
-    pub(crate) fn open_blob(&self, blob: &BlobRef, sealed: &Bytes) -> Result<Bytes> {
-        Ok(sealed.slice_ref(seal::open(blob, sealed)?))
+    pub(crate) fn open_blob(&self, blob: &BlobRef, sealed: &[u8]) -> Result<Bytes> {
+        self.keys
+            .sealer
+            .open(blob, sealed, &mut Vec::new())
+            .map(Bytes::copy_from_slice)
     }
+}
+
+/// A passphrase is a demand for encryption: whoever can write to the store could otherwise put a
+/// plain repository in the place of an encrypted one.
+fn unlock(store: &Store, version: &Version) -> Result<(Sealer, Catalog)> {
+    let sealer = Sealer(match (version.key()?, &store.passphrase) {
+        (None, None) => None,
+        (None, Some(_)) => return Err(Error::NotEncrypted),
+        (Some(_), None) => return Err(Error::NoPassphrase),
+        (Some(key), Some(passphrase)) => {
+            Some(key.unwrap(passphrase).ok_or(Error::WrongPassphrase)?)
+        }
+    });
+    Ok((sealer, version.decode(sealer)?))
 }
 
 fn marker() -> Bytes {

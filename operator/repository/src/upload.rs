@@ -91,7 +91,10 @@ impl Uploads {
             let _memory = memory;
             run.repository
                 .store()
-                .put(&object.id().to_string(), object.finish())
+                .put(
+                    &object.id().to_string(),
+                    object.finish(run.repository.keys()),
+                )
                 .await
         });
         Ok(())

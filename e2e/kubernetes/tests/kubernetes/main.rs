@@ -8,3 +8,4 @@ mod interruptions;
 mod restores;
 mod shop;
 mod troubles;
+mod upkeep;

@@ -41,6 +41,10 @@ pub struct Args {
     #[arg(long)]
     keep_damaged: bool,
 
+    /// Keep this backup from any expiry
+    #[arg(long)]
+    pin: bool,
+
     /// Any text. If a backup was made with the same text, return that one and take no other
     #[arg(long, value_name = "TOKEN")]
     request_id: Option<String>,
@@ -64,6 +68,7 @@ impl Args {
             full: self.full,
             new_cluster: self.new_cluster,
             keep_damaged: self.keep_damaged,
+            pin: self.pin,
             request_id: self.request_id,
             resources: self.jobs.resources(),
         };

@@ -36,7 +36,9 @@ pub struct Entry {
     stored_bytes: u64,
     compression_ratio: f64,
     files: u64,
+    fetch_efficiency: f64,
     damaged: bool,
+    pinned: bool,
     from_standby: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hot_set: Option<HotSet>,
@@ -69,10 +71,10 @@ impl From<&Manifest> for Entry {
     fn from(backup: &Manifest) -> Self {
         Self {
             id: backup.id.clone(),
-            kind: if backup.parent.is_some() {
-                "incremental"
-            } else {
-                "full"
+            kind: match backup.parent {
+                Some(_) => "incremental",
+                None if backup.merged => "merged",
+                None => "full",
             },
             parent: backup.parent.clone(),
             started_at: backup.started_at,
@@ -86,7 +88,9 @@ impl From<&Manifest> for Entry {
             stored_bytes: backup.stored_bytes,
             compression_ratio: backup.size_bytes() as f64 / backup.stored_bytes as f64,
             files: backup.files(),
-            damaged: !backup.is_sound(),
+            fetch_efficiency: backup.data.totals.fetch_efficiency(),
+            damaged: !backup.is_restorable(),
+            pinned: backup.pinned,
             from_standby: backup.from_standby,
             hot_set: backup.hot_set.clone().map(|stored| HotSet {
                 size_bytes: stored.pages * u64::from(backup.cluster.block_size),
@@ -104,11 +108,12 @@ impl From<&Manifest> for Entry {
 
 impl Args {
     pub async fn run(self) -> Result<Answer, Failure> {
-        let (_, catalog) = Repository::open(self.repository.store()?).await?;
+        let (repository, catalog) = Repository::open(self.repository.store()?).await?;
         let backups: Vec<_> = catalog.backups.iter().map(Entry::from).collect();
         Ok(Answer {
             text: table(&backups),
-            json: json!({"backups": backups}),
+            json: json!({"backups": backups, "encrypted": repository.is_encrypted()}),
+            failure: None,
             brief: Some(json!({"backups": backups.len(), "newest": backups.last()})),
         })
     }
@@ -121,11 +126,13 @@ fn table(backups: &[Entry]) -> String {
         ("ID", |backup| backup.id.to_string()),
         ("TIME", |backup| format!("{:.0}", backup.finished_at)),
         ("KIND", |backup| {
-            format!(
-                "{}{}",
+            let mark = |holds, text| if holds { text } else { "" };
+            [
                 backup.kind,
-                if backup.damaged { " (damaged)" } else { "" }
-            )
+                mark(backup.damaged, " (damaged)"),
+                mark(backup.pinned, " (pinned)"),
+            ]
+            .concat()
         }),
         ("PARENT", |backup| {
             backup
@@ -140,6 +147,9 @@ fn table(backups: &[Entry]) -> String {
         ("STORED", |backup| ByteSize(backup.stored_bytes).to_string()),
         ("RATIO", |backup| {
             format!("{:.1}x", backup.compression_ratio)
+        }),
+        ("FETCH", |backup| {
+            format!("{:.0}%", 100.0 * backup.fetch_efficiency)
         }),
         ("HOT SET", |backup| {
             backup

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use pgthaw_engine::{
     Progress,
-    restore::{self, Destination, Need, Outcome},
+    restore::{self, Destination, Need, Outcome, Overwrite},
 };
 use pgthaw_postgres::Dsn;
 use pgthaw_repository::{BackupId, Manifest};
@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     repository: RepositoryArgs,
 
-    /// The data directory to fill. It must be empty or absent
+    /// The data directory to fill. It must be empty or absent, unless --overwrite is given
     #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
     to: Option<PathBuf>,
 
@@ -47,6 +47,14 @@ pub struct Args {
     /// Put pg_wal in this directory
     #[arg(long, value_name = "DIR")]
     wal_dir: Option<PathBuf>,
+
+    /// Bring a stopped copy of the same cluster back to the backup. A token works only once
+    #[arg(long, value_name = "TOKEN", require_equals = true)]
+    overwrite: Option<Option<String>>,
+
+    /// Take a postmaster.pid that is older than this for a crashed server's
+    #[arg(long, value_name = "RFC3339", requires = "overwrite")]
+    stopped_before: Option<jiff::Timestamp>,
 
     /// Do not wait for the files to reach the disk. A crash soon after can then corrupt the copy
     #[arg(long)]
@@ -99,6 +107,10 @@ impl Args {
                 tablespaces: self.tablespace,
             },
             standby,
+            overwrite: self.overwrite.map(|token| Overwrite {
+                token,
+                stopped_before: self.stopped_before,
+            }),
             sync: !self.no_sync,
             prewarm: !self.no_prewarm,
             request_id: self.request_id,
@@ -168,6 +180,12 @@ fn restored(outcome: &Outcome) -> Answer {
             ByteSize(outcome.fetched_bytes)
         ),
     ];
+    if outcome.reused_bytes > 0 {
+        lines.push(format!(
+            "{} was there already",
+            ByteSize(outcome.reused_bytes)
+        ));
+    }
     if !outcome.neutralised.is_empty() {
         lines.push(format!("Neutralised: {}", outcome.neutralised.join(", ")));
     }

@@ -8,7 +8,7 @@ use pgthaw_testkit::{Postgres, files_under, verify_backup};
 
 use crate::support::{PERMANENT, Site, Taken, assert_cannot_start, assert_right, text, trade};
 
-fn flip_bit(path: &Path, offset: u64) {
+pub fn flip_bit(path: &Path, offset: u64) {
     let file = File::options().read(true).write(true).open(path).unwrap();
     let mut byte = [0];
     file.read_exact_at(&mut byte, offset).unwrap();

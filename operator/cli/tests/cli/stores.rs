@@ -7,10 +7,34 @@ use pgthaw_testkit::{Authority, Azurite, Minio, Port, Store};
 
 use crate::support::{PERMANENT, RETRYABLE, Site, pgthaw, trade};
 
+/// Every kind of request that pgthaw makes of a store.
 fn assert_chain_restores(site: &Site) {
     site.take();
     trade(&site.source);
     site.assert_restores(&site.take());
+    let writers = [(); 3].map(|()| site.backup().spawn());
+    for writer in writers {
+        writer.wait().expect_code(0);
+    }
+    assert_eq!(site.ids().len(), 5);
+    let newest = site.next_day(2);
+    site.command("merge").succeeds();
+    assert!(
+        site.command("expire --keep-last 1 --grace 0s").json()["deletedBytes"].as_u64() > Some(0)
+    );
+    assert_eq!(site.command("expire --grace 0s").json()["deletedBytes"], 0);
+    site.command("verify").succeeds();
+    site.assert_restores(&newest);
+}
+
+#[test]
+fn minio_and_seaweedfs_hold_an_encrypted_chain() {
+    let (minio, seaweed) = (Minio::start(), pgthaw_testkit::Seaweed::start());
+    for store in [minio.store("shop"), seaweed.store("shop")] {
+        assert_chain_restores(&Site::with_store(
+            store.with("PGTHAW_PASSPHRASE", "open sesame"),
+        ));
+    }
 }
 
 #[track_caller]
@@ -31,7 +55,7 @@ fn one_setting_trusts_a_private_authority_for_every_command() {
     let minio = Minio::start_tls(&authority);
     let site = Site::with_store(minio.store("shop"));
     assert_chain_restores(&site);
-    assert_eq!(site.list().len(), 2);
+    assert_eq!(site.list().len(), 1);
 
     let stranger = Authority::new();
     let wrong = site

@@ -123,6 +123,22 @@ impl Site {
         pgthaw().restore(&self.store, target)
     }
 
+    /// Any other subcommand, on the repository.
+    pub fn command(&self, words: &str) -> Pgthaw {
+        let mut words = words.split_whitespace();
+        let start = pgthaw().on(words.next().expect("a subcommand"), &self.store);
+        words.fold(start, |command, word| command.arg(word))
+    }
+
+    /// Rewrites a part of the orders, and takes a backup.
+    #[track_caller]
+    pub fn next_day(&self, one_in: u32) -> Taken {
+        self.source.sql(&format!(
+            "UPDATE orders SET revision = revision + 1 WHERE random() * {one_in} < 1; VACUUM"
+        ));
+        self.take()
+    }
+
     #[track_caller]
     pub fn list(&self) -> Vec<Value> {
         let listing = pgthaw().on("list", &self.store).json();

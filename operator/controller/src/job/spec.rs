@@ -124,6 +124,10 @@ impl JobBuilder {
         if let Some(ca) = &repository.ca {
             job.certificate_authority(ca);
         }
+        if let Some(encryption) = &repository.encryption {
+            let key = encryption.key.as_deref().unwrap_or("passphrase");
+            job.secret_variable("PGTHAW_PASSPHRASE", &encryption.secret_name, key, false);
+        }
         job
     }
 

@@ -136,7 +136,9 @@ impl Facts<'_> {
             .iter()
             .filter(|pod| owner(pod) != self.restore.uid());
         // A pending pod may be the server itself, with an init container waiting for this restore.
-        let mut holders = others.filter(|pod| owner(pod).is_some() || phase(pod) == "Running");
+        let overwrites = self.restore.spec.overwrite.is_some();
+        let mut holders =
+            others.filter(|pod| overwrites || owner(pod).is_some() || phase(pod) == "Running");
         let Some(pod) = holders.next() else {
             return Ok(());
         };
@@ -153,6 +155,12 @@ impl Facts<'_> {
             }
             None if owner(pod).is_some() || pod.metadata.deletion_timestamp.is_some() => {
                 waiting(used)
+            }
+            // Waiting would overwrite the database whenever its pod next restarts.
+            None if overwrites => {
+                let message =
+                    format!("{used}; stop that pod, then delete this Restore and apply it again");
+                Outcome::Failed(Cause::new("ClaimInUse", message))
             }
             None => {
                 let message = format!("{used}; restore to another claim, or stop that pod");

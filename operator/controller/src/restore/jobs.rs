@@ -50,6 +50,13 @@ pub(super) fn restore(
     job.option("request-id", &request_id(restore));
     job.option("to", &format!("{DATA_MOUNT}/{path}"));
     job.flag("no-prewarm", spec.prewarm == Some(false));
+    if let Some(token) = &spec.overwrite {
+        job.option("overwrite", token);
+        // No pod mounts the claim, so a server that started before the Restore was made has gone.
+        if let Some(created) = &restore.metadata.creation_timestamp {
+            job.option("stopped-before", &created.0.to_string());
+        }
+    }
     job.claim(&spec.target.claim_name, DATA_MOUNT, false);
     for link in links(spec) {
         job.option(link.option, &link.value);

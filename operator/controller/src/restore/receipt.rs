@@ -24,7 +24,10 @@ pub(super) fn request_id(restore: &Restore) -> String {
     let links = super::jobs::links(spec);
     let links: Vec<_> = links.iter().map(|link| &link.value).collect();
     let place = (claims, &spec.path, links, spec.user);
-    digest(&(restore.name_any(), what, place, standby))
+    let request = (restore.name_any(), what, place, standby);
+    spec.overwrite
+        .as_ref()
+        .map_or_else(|| digest(&request), |token| digest(&(&request, token)))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,6 +4,7 @@
 
 mod backup;
 mod jobs;
+mod maintenance;
 mod repository;
 mod restore;
 mod support;

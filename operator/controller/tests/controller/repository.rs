@@ -11,7 +11,11 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn decide(repository: &Repository, jobs: Jobs, seconds: i64) -> Decision<RepositoryStatus> {
-    pgthaw_controller::repository::decide(repository, &jobs, &image(), at(seconds))
+    let seen = pgthaw_controller::repository::Observed {
+        jobs,
+        ..Default::default()
+    };
+    pgthaw_controller::repository::decide(repository, &seen, &image(), at(seconds))
 }
 
 /// Starts a check at `seconds`, and stores what is decided when its pod has `status`.

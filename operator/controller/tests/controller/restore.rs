@@ -364,3 +364,14 @@ fn a_new_claim_has_inodes_for_many_small_files_and_status_keeps_the_warnings() {
             .ends_with("Warning: ssl was turned off")
     );
 }
+
+#[test]
+fn an_overwrite_is_refused_for_good_while_any_pod_has_the_claim() {
+    let mut world = World::new(json!({"overwrite": "once"}))
+        .with_claim("data")
+        .mounted("Pending", json!({}));
+    let decision = world.step();
+    assert_eq!(verdict(&decision), "Stalled: ClaimInUse");
+    world.seen.mounting.clear();
+    assert!(decision.actions.start.is_none() && world.step().actions.start.is_none());
+}

@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use pgthaw_postgres::{BaseBackupOptions, Dsn, Lsn, Replication, SystemId};
-use pgthaw_repository::{BackupId, Baseline, Cluster, FileSet, Manifest, Repository, Store};
+use pgthaw_repository::{
+    BackupId, Baseline, Catalog, Cluster, FileSet, Generation, Manifest, Repository, Store,
+};
 use tokio::sync::oneshot;
 
 use crate::{Encoders, Error, Ingest, Progress, Resources, Result};
@@ -21,6 +23,7 @@ pub struct Options {
     /// Consent to back up this cluster into a repository that holds another.
     pub new_cluster: Option<SystemId>,
     pub keep_damaged: bool,
+    pub pin: bool,
     /// Makes a repeated call return the backup of the first.
     pub request_id: Option<String>,
     pub resources: Resources,
@@ -45,11 +48,32 @@ pub async fn run(store: Store, options: &Options, progress: &Progress) -> Result
         return Ok(made.clone());
     }
     let manifest = take(source, &repository, &catalog, options, progress).await?;
+    publish(
+        &repository,
+        catalog.ledger.generation,
+        &manifest,
+        options.new_cluster,
+    )
+    .await
+}
+
+/// Lists a stored backup that began at `began`, or returns the one that a repeat of its request made.
+pub async fn publish(
+    repository: &Repository,
+    began: Generation,
+    manifest: &Manifest,
+    new_cluster: Option<SystemId>,
+) -> Result<Manifest> {
+    let objects = repository
+        .objects_of(began, &[manifest.data, manifest.wal])
+        .await?;
     let publish = repository.update(|catalog| {
-        if let Some(made) = lineage::already_made(catalog, request_id) {
+        let repeated = lineage::already_made(catalog, manifest.request_id.as_deref());
+        if let Some(made) = catalog.get(&manifest.id).ok().or(repeated) {
             return Ok(made.clone());
         }
-        lineage::admit(catalog, manifest.cluster.system_id, options.new_cluster)?;
+        lineage::admit(catalog, manifest.cluster.system_id, new_cluster)?;
+        catalog.admit(began, &objects)?;
         catalog.backups.push(manifest.clone());
         Ok(manifest.clone())
     });
@@ -59,7 +83,7 @@ pub async fn run(store: Store, options: &Options, progress: &Progress) -> Result
 async fn take(
     mut source: Replication,
     repository: &Repository,
-    catalog: &pgthaw_repository::Catalog,
+    catalog: &Catalog,
     options: &Options,
     progress: &Progress,
 ) -> Result<Manifest> {
@@ -74,7 +98,7 @@ async fn take(
     let history = source.history(server.timeline).await?;
     let position = (!server.in_recovery).then_some(server.flush_lsn);
     let parent = lineage::parent(catalog, &cluster, &history, position).filter(|_| !options.full);
-    let baseline = open_baseline(repository, parent, options.resources).await?;
+    let baseline = open_baseline(repository, catalog, parent, options.resources).await?;
     let parent = parent.filter(|_| baseline.is_some());
     match parent {
         Some(parent) => tracing::info!(parent = %parent.id, "taking an incremental backup"),
@@ -167,12 +191,16 @@ async fn take(
         hot_set_advice: hot_set.clone().err(),
         hot_set: hot_set.ok(),
         stored_bytes: encoders.stored_bytes(),
+        pinned: options.pin,
+        broken: false,
+        merged: false,
     })
 }
 
 /// `None` also if the parent's index is damaged: the new backup then stands alone.
 async fn open_baseline(
     repository: &Repository,
+    catalog: &Catalog,
     parent: Option<&Manifest>,
     resources: Resources,
 ) -> Result<Option<Arc<Baseline>>> {
@@ -182,6 +210,7 @@ async fn open_baseline(
     let open = async {
         Baseline::open(
             FileSet::open(repository, &parent.data).await?,
+            &catalog.damaged,
             resources.memory_bytes / 4,
         )
         .await

@@ -1,30 +1,44 @@
-//! Takes possession of a restore's directories, if they are empty or an interrupted restore's own.
+//! Takes possession of a restore's directories: empty ones, an interrupted restore's own, or those
+//! of a database that may be overwritten.
 //!
 //! Each directory gets a marker with the same random token. The one in the data directory is
-//! locked while the restore runs. Only a marked data directory without `pg_control` is ever
-//! cleared, and with it only the directories that bear its token.
+//! locked while the restore runs. Unasked, only a marked data directory without `pg_control` is
+//! ever changed, and with it only the directories that bear its token.
 
 use std::{
     ffi::OsString,
     fs::{self, DirBuilder, File, Permissions, TryLockError},
     io::{self, Read, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
-use super::{CONTROL_FILE, layout::Layout, space};
+use pgthaw_repository::Manifest;
+
+use super::{CONTROL_FILE, Overwrite, layout::Layout, space};
 use crate::{Error, Result, error::At};
 
 pub(super) const MARKER: &str = "pgthaw.restoring";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Found {
+    Nothing,
+    UnfinishedRestore,
+    Database,
+}
+
 pub(super) struct Claim {
+    pub found: Found,
+    /// The data directory first.
     roots: Vec<PathBuf>,
-    _lock: File,
+    marker: File,
+    /// Empty until something is changed.
+    token: String,
 }
 
 impl Claim {
-    /// A refusal leaves everything as it was, but for the leftovers of an interrupted restore.
-    pub fn take(layout: &Layout) -> Result<Self> {
+    /// A refusal leaves everything as it was, and so does dropping the claim before `begin`.
+    pub fn take(layout: &Layout, backup: &Manifest, overwrite: Option<&Overwrite>) -> Result<Self> {
         let data_dir = &layout.data.path;
         // The official image keeps its database at the root of the volume, and would serve that one.
         let is_database = |above: &&Path| above.join(CONTROL_FILE).exists();
@@ -34,52 +48,76 @@ impl Claim {
                 holds: "a database".to_owned(),
             });
         }
-        let interrupted = interrupted(data_dir)?;
-        let token = interrupted.as_ref().map(|(_, token)| token.as_str());
-        let is_ours = |root: &Path| token.is_some_and(|token| bears(root, token));
-        for root in layout.roots().filter(|root| !is_ours(&root.path)) {
-            require_empty(&root.path)?;
-        }
-        for root in layout.roots().filter(|root| is_ours(&root.path)) {
-            tracing::info!(path = %root.path.display(), "clearing what an interrupted restore left");
-            clear(&root.path)?;
+        let (marker, mut token) = existing_marker(data_dir)?.unzip();
+        let has_control_file = data_dir
+            .join(CONTROL_FILE)
+            .try_exists()
+            .at("use", data_dir)?;
+        token.take_if(|token| has_control_file || token.is_empty());
+        let found = match overwrite.filter(|_| has_control_file) {
+            Some(overwrite) => overwrite.permit(layout, backup).map(|()| Found::Database)?,
+            None if token.is_some() => Found::UnfinishedRestore,
+            None => require_empty(data_dir).map(|()| Found::Nothing)?,
+        };
+        for (link, root) in &layout.linked {
+            let is_ours = match &token {
+                Some(token) => {
+                    fs::read(root.path.join(MARKER)).is_ok_and(|found| found == token.as_bytes())
+                }
+                None => found == Found::Database && leads_to(&data_dir.join(link), &root.path),
+            };
+            if !is_ours {
+                require_empty(&root.path)?;
+            }
         }
         space::check(layout)?;
-
-        for root in layout.roots() {
-            make_directory(&root.path)?;
+        make_directory(data_dir)?;
+        let claim = Self {
+            found,
+            roots: layout.roots().map(|root| root.path.clone()).collect(),
+            marker: marker.map_or_else(|| create_marker(data_dir), Ok)?,
+            token: token.unwrap_or_default(),
+        };
+        // Another restore may have come and gone since the first look.
+        if found == Found::Nothing {
+            require_empty(data_dir)?;
         }
+        Ok(claim)
+    }
+
+    /// From here on the directories are an unfinished restore, which no server starts on.
+    pub fn begin(&mut self) -> Result<()> {
+        let data_dir = &self.roots[0];
+        self.roots
+            .iter()
+            .try_for_each(|root| make_directory(root))?;
         // The server accepts no looser mode, and only starts in a directory that it owns.
         fs::set_permissions(data_dir, Permissions::from_mode(0o700))
             .at("set the mode of", data_dir)?;
-        let (mut lock, mut token) = match interrupted {
-            Some(held) => held,
-            None => (create_marker(data_dir)?, String::new()),
+        if self.token.is_empty() {
+            self.token = format!("{:032x}\n", fastrand::u128(..));
+        }
+        // In place, since a temporary file left by a kill would make the directory look used.
+        let write = |marker: &File| {
+            marker
+                .write_all_at(self.token.as_bytes(), 0)
+                .and_then(|()| marker.sync_all())
         };
-        if token.is_empty() {
-            token = format!("{:032x}\n", fastrand::u128(..));
-            lock.write_all(token.as_bytes())
-                .and_then(|()| lock.sync_all())
-                .at("write to", data_dir)?;
+        write(&self.marker).at("write to", data_dir)?;
+        for root in &self.roots[1..] {
+            File::create(root.join(MARKER))
+                .and_then(|marker| write(&marker))
+                .at("write to", root)?;
         }
-        for (_, root) in &layout.linked {
-            // In place, since a temporary file left by a kill would make the directory look used.
-            let write = |mut marker: File| {
-                marker
-                    .write_all(token.as_bytes())
-                    .and_then(|()| marker.sync_all())
-            };
-            File::create(root.path.join(MARKER))
-                .and_then(write)
-                .at("write to", &root.path)?;
+        self.roots
+            .iter()
+            .try_for_each(|root| sync_directory(root))?;
+        if self.found == Found::Database {
+            let control_file = data_dir.join(CONTROL_FILE);
+            fs::remove_file(&control_file).at("remove", &control_file)?;
+            sync_directory(&data_dir.join("global"))?;
         }
-        layout
-            .roots()
-            .try_for_each(|root| sync_directory(&root.path))?;
-        Ok(Self {
-            roots: layout.roots().map(|root| root.path.clone()).collect(),
-            _lock: lock,
-        })
+        Ok(())
     }
 
     /// One call for each file system, in place of one for each file.
@@ -101,8 +139,16 @@ impl Claim {
     }
 }
 
-/// The locked marker and the token of an unfinished restore into `data_dir`.
-fn interrupted(data_dir: &Path) -> Result<Option<(File, String)>> {
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if self.token.is_empty() {
+            let _ = fs::remove_file(self.roots[0].join(MARKER));
+        }
+    }
+}
+
+/// The marker in `data_dir`, locked, with its token.
+fn existing_marker(data_dir: &Path) -> Result<Option<(File, String)>> {
     let mut marker = match File::options()
         .read(true)
         .write(true)
@@ -116,32 +162,25 @@ fn interrupted(data_dir: &Path) -> Result<Option<(File, String)>> {
     marker
         .read_to_string(&mut token)
         .at("read the marker in", data_dir)?;
-    let finished = data_dir
-        .join(CONTROL_FILE)
-        .try_exists()
-        .at("use", data_dir)?;
-    Ok((!finished).then_some((marker, token)))
+    Ok(Some((marker, token)))
 }
 
-/// A marker without a token was cut short before anything else was written, so it covers nothing.
-fn bears(root: &Path, token: &str) -> bool {
-    !token.is_empty() && fs::read(root.join(MARKER)).is_ok_and(|found| found == token.as_bytes())
+fn leads_to(link: &Path, directory: &Path) -> bool {
+    link.canonicalize()
+        .is_ok_and(|target| directory.canonicalize().is_ok_and(|it| it == target))
 }
 
 fn create_marker(data_dir: &Path) -> Result<File> {
-    let path = data_dir.join(MARKER);
     let marker = match File::options()
         .write(true)
         .create_new(true)
         .mode(0o600)
-        .open(&path)
+        .open(data_dir.join(MARKER))
     {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Err(busy(data_dir)),
         created => created.at("write to", data_dir)?,
     };
     lock(&marker, data_dir)?;
-    // Another restore may have come and gone since the first look.
-    require_empty(data_dir).inspect_err(|_| drop(fs::remove_file(&path)))?;
     Ok(marker)
 }
 
@@ -185,20 +224,6 @@ fn require_empty(root: &Path) -> Result<()> {
         path: root.to_owned(),
         holds,
     })
-}
-
-fn clear(root: &Path) -> Result<()> {
-    for name in contents(root)? {
-        let path = root.join(name);
-        let is_directory = path.symlink_metadata().at("read", &path)?.is_dir();
-        if is_directory {
-            fs::remove_dir_all(&path)
-        } else {
-            fs::remove_file(&path)
-        }
-        .at("remove", &path)?;
-    }
-    Ok(())
 }
 
 /// Parents get the usual mode, since the server may run as another user than this process.

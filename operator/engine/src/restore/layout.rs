@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use pgthaw_postgres::DataPath;
 use pgthaw_repository::{Manifest, Tablespace};
 
 use crate::{Error, Result, error::At};
@@ -72,6 +73,7 @@ pub(super) struct Root {
 
 #[derive(Debug, Clone)]
 pub(super) struct Layout {
+    pub major: u32,
     pub data: Root,
     /// Each with the place of its link in the data directory.
     pub linked: Vec<(PathBuf, Root)>,
@@ -107,6 +109,7 @@ impl Layout {
             .iter()
             .fold(Need::all(backup), |rest, (_, root)| rest.minus(root.need));
         let layout = Self {
+            major: backup.cluster.major,
             data: root(&destination.data_dir, rest)?,
             linked,
         };
@@ -117,6 +120,17 @@ impl Layout {
     /// The data directory first.
     pub fn roots(&self) -> impl Iterator<Item = &Root> {
         std::iter::once(&self.data).chain(self.linked.iter().map(|(_, root)| root))
+    }
+
+    /// Where a backup's file goes, without going through a link.
+    pub fn locate(&self, path: &DataPath) -> PathBuf {
+        let within = |(link, root): &(PathBuf, Root)| {
+            Some(root.path.join(path.as_path().strip_prefix(link).ok()?))
+        };
+        self.linked
+            .iter()
+            .find_map(within)
+            .unwrap_or_else(|| self.data.path.join(path.as_path()))
     }
 
     fn refuse_overlap(&self) -> Result<()> {

@@ -1,37 +1,35 @@
 //! Restores a backup in one pass, into a directory that cannot start until it is whole.
 
 mod claim;
+mod existing;
 mod hot_set;
 mod layout;
 mod outcome;
+mod overwrite;
+mod place;
 mod selection;
 mod space;
 mod standby;
 mod write;
 
-use std::{
-    future::ready,
-    sync::{Arc, OnceLock},
-    time::Instant,
-};
+use std::time::Instant;
 
-use futures::{StreamExt, TryStreamExt};
 use pgthaw_postgres::{DataPath, Dsn, Prepared, RecoveryPlan, amend_manifest, prepare_recovery};
-use pgthaw_repository::{BackupId, Extent, FileSet, Manifest, Repository, Store};
+use pgthaw_repository::{BackupId, Manifest, Repository, Store};
 
 use self::{
-    claim::{Claim, write_durably},
+    claim::{Claim, Found, write_durably},
     hot_set::Handover,
     layout::Layout,
     outcome::RECEIPT,
-    selection::Selection,
-    write::Writer,
+    place::Placement,
 };
 pub use self::{
     layout::{Destination, Need},
     outcome::Outcome,
+    overwrite::Overwrite,
 };
-use crate::{Progress, Resources, Result, Traffic, extract};
+use crate::{Progress, Resources, Result};
 
 /// The server refuses to start without it, so it is written last.
 const CONTROL_FILE: &str = "global/pg_control";
@@ -40,6 +38,8 @@ pub struct Options {
     pub destination: Destination,
     /// The primary to follow. Without one, the copy opens for writing on a new timeline.
     pub standby: Option<Dsn>,
+    /// Allows the target to be a stopped copy of the same cluster.
+    pub overwrite: Option<Overwrite>,
     pub sync: bool,
     /// Hand the hot set on.
     pub prewarm: bool,
@@ -71,26 +71,27 @@ pub async fn run(
         None => Ok(()),
     };
     check_primary().await?;
-    let (data, wal) = tokio::try_join!(
-        FileSet::open(repository, &backup.data),
-        FileSet::open(repository, &backup.wal)
-    )?;
-    let claim = Claim::take(&layout)?;
+    let mut placement =
+        Placement::open(repository, backup, &layout, options.resources, progress).await?;
+    let overwrite = options.overwrite.as_ref();
+    let mut claim = Claim::take(&layout, backup, overwrite)?;
     tracing::info!(backup = %backup.id, to = %data_dir.display(), "restoring");
     let mut warnings = Vec::from_iter((!backup.is_sound()).then(|| {
         let files = backup.checksum_failures.join(", ");
         format!("this backup holds pages that failed their checksums, in {files}")
     }));
 
-    let placed = place(
-        repository,
-        backup,
-        [data, wal],
-        &layout,
-        options.resources,
-        progress,
-    )
-    .await?;
+    if let Some(overwrite) = overwrite.filter(|_| claim.found == Found::Database) {
+        let require_untouched = overwrite.watch(data_dir)?;
+        placement.compare().await?;
+        placement.prove().await?;
+        require_untouched()?;
+    } else if claim.found == Found::UnfinishedRestore {
+        tracing::info!("going on with an interrupted restore");
+        placement.compare().await?;
+    }
+    claim.begin()?;
+    let placed = placement.write().await?;
     let (prepared, hot_set_pages) = configure(backup, &layout, options, &placed.control_file)?;
     warnings.extend(prepared.notes);
     warnings
@@ -110,18 +111,21 @@ pub async fn run(
         size_bytes: placed.size_bytes,
         fetched_bytes: placed.traffic.fetched,
         written_bytes,
+        reused_bytes: placed.reused_bytes,
         files: placed.files,
         seconds: 0.0,
         bytes_per_second: 0,
-        write_efficiency: placed.size_bytes as f64 / written_bytes as f64,
+        write_efficiency: (placed.size_bytes - placed.reused_bytes) as f64 / written_bytes as f64,
         fetch_efficiency: placed.traffic.needed as f64 / placed.traffic.fetched as f64,
         neutralised: Vec::from_iter(prepared.neutralised.into_iter().map(|it| it.name)),
         hot_set_pages,
         warnings,
     };
     outcome.took(began.elapsed());
-    if let Some(request_id) = &options.request_id {
-        outcome.record(request_id)?;
+    if outcome.record(
+        options.request_id.as_deref(),
+        overwrite.and_then(|it| it.token.as_deref()),
+    )? {
         amend_manifest(data_dir, &[DataPath::new(RECEIPT)?])?;
         if options.sync {
             claim.sync()?;
@@ -130,83 +134,6 @@ pub async fn run(
     write_durably(&data_dir.join(CONTROL_FILE), &placed.control_file)?;
     claim.release()?;
     Ok(outcome)
-}
-
-struct Placed {
-    size_bytes: u64,
-    files: u64,
-    written_bytes: u64,
-    traffic: Traffic,
-    control_file: Vec<u8>,
-}
-
-/// Writes everything but the control file.
-async fn place(
-    repository: &Repository,
-    backup: &Manifest,
-    [data, wal]: [FileSet; 2],
-    layout: &Layout,
-    resources: Resources,
-    progress: &Progress,
-) -> Result<Placed> {
-    progress.expect(backup.size_bytes());
-    let writer = Arc::new(Writer::create(layout, data.directories())?);
-    let control_file = Arc::new(OnceLock::new());
-    let selection = Selection::of(backup);
-    let (mut size_bytes, mut files) = (0, 0);
-    let chunks = wal
-        .chunks()
-        .chain(data.chunks_in_lanes(writer.lanes()))
-        .try_filter(|chunk| ready(selection.wants(&chunk.extent)));
-    let chunks = chunks.inspect_ok(|chunk| {
-        size_bytes += chunk.extent.len as u64;
-        files += u64::from(chunk.extent.offset == 0);
-    });
-    let sink = {
-        let (writer, control_file, progress) = (
-            Arc::clone(&writer),
-            Arc::clone(&control_file),
-            progress.clone(),
-        );
-        move |extent: &Extent, bytes: &mut [u8]| {
-            progress.advance(bytes.len() as u64);
-            if extent.path.as_bytes() == CONTROL_FILE.as_bytes() {
-                control_file.get_or_init(|| bytes.to_vec());
-                return Ok(());
-            }
-            selection.trim(extent, bytes);
-            writer.write(extent, bytes)
-        }
-    };
-    // Extra threads keep both the cores and the disk's queue busy.
-    let waiting = if writer.waits_for_disk() {
-        resources.chunks_in(4)
-    } else {
-        0
-    };
-    let traffic = extract(
-        repository,
-        chunks,
-        resources,
-        resources.jobs + waiting.min(16),
-        sink,
-    )
-    .await?;
-    let control_file =
-        control_file
-            .get()
-            .cloned()
-            .ok_or_else(|| pgthaw_repository::Error::Damaged {
-                object: backup.data.root.object.to_string(),
-                fault: format!("it lists no {CONTROL_FILE}"),
-            })?;
-    Ok(Placed {
-        size_bytes,
-        files,
-        written_bytes: writer.written_bytes(),
-        traffic,
-        control_file,
-    })
 }
 
 /// Sets the copy up to recover and to be warmed. Also returns the size of its hot set.

@@ -22,6 +22,8 @@ pub struct Outcome {
     pub size_bytes: u64,
     pub fetched_bytes: u64,
     pub written_bytes: u64,
+    /// What the target held already.
+    pub reused_bytes: u64,
     pub files: u64,
     pub seconds: f64,
     pub bytes_per_second: u64,
@@ -39,9 +41,27 @@ pub struct Outcome {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Receipt {
-    request_id: String,
+pub(super) struct Receipt {
+    request_id: Option<String>,
+    /// Every token that an overwrite of this directory has been given.
+    overwrite_tokens: Vec<String>,
     outcome: Outcome,
+}
+
+impl Receipt {
+    fn read(data_dir: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(data_dir.join(RECEIPT)).ok()?).ok()
+    }
+
+    /// Read by themselves, so that they outlive any change to the rest.
+    pub fn used_tokens(data_dir: &Path) -> Vec<String> {
+        let read = || {
+            let mut receipt: serde_json::Value =
+                serde_json::from_slice(&fs::read(data_dir.join(RECEIPT)).ok()?).ok()?;
+            serde_json::from_value(receipt.get_mut("overwriteTokens")?.take()).ok()
+        };
+        read().unwrap_or_default()
+    }
 }
 
 impl Outcome {
@@ -50,20 +70,29 @@ impl Outcome {
         self.bytes_per_second = (self.size_bytes as f64 / self.seconds) as u64;
     }
 
-    pub(super) fn record(&self, request_id: &str) -> Result<()> {
+    /// Returns whether there was anything to record.
+    pub(super) fn record(&self, request_id: Option<&str>, token: Option<&str>) -> Result<bool> {
         let path = self.data_directory.join(RECEIPT);
+        if request_id.or(token).is_none() && !path.exists() {
+            return Ok(false);
+        }
+        let mut overwrite_tokens = Receipt::used_tokens(&self.data_directory);
+        overwrite_tokens.extend(token.map(str::to_owned));
         let receipt = Receipt {
-            request_id: request_id.to_owned(),
+            request_id: request_id.map(str::to_owned),
+            overwrite_tokens,
             outcome: self.clone(),
         };
-        write_durably(&path, &serde_json::to_vec(&receipt).at("write", &path)?)
+        write_durably(&path, &serde_json::to_vec(&receipt).at("write", &path)?).map(|()| true)
     }
 
     /// The outcome of this very request, if it has been carried out in `data_dir`.
     pub fn recorded(data_dir: &Path, request_id: &str) -> Option<Self> {
-        let receipt: Receipt =
-            serde_json::from_slice(&fs::read(data_dir.join(RECEIPT)).ok()?).ok()?;
-        (receipt.request_id == request_id && data_dir.join(CONTROL_FILE).exists())
+        let receipt =
+            Receipt::read(data_dir).filter(|it| it.request_id.as_deref() == Some(request_id))?;
+        data_dir
+            .join(CONTROL_FILE)
+            .exists()
             .then_some(receipt.outcome)
     }
 }

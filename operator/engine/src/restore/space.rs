@@ -13,7 +13,21 @@ pub(super) fn check(layout: &Layout) -> Result<()> {
         let (_, need) = volumes
             .entry(device)
             .or_insert((&root.path, Need::default()));
-        *need = need.plus(root.need);
+        // What is there will be reused or removed.
+        let entries = walkdir::WalkDir::new(&root.path)
+            .min_depth(1)
+            .into_iter()
+            .flatten();
+        let held = entries
+            .filter_map(|entry| entry.metadata().ok())
+            .filter(|file| file.is_dir() || file.nlink() == 1);
+        let held = held.fold(Need::default(), |sum, file| {
+            sum.plus(Need {
+                bytes: file.blocks() * 512,
+                files: 1,
+            })
+        });
+        *need = need.plus(root.need.minus(held));
     }
     for (path, need) in volumes.into_values() {
         let volume = rustix::fs::statvfs(existing_ancestor(path)).at("measure", path)?;

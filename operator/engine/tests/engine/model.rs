@@ -6,10 +6,11 @@ use std::{
 };
 
 use fastrand::Rng;
-use pgthaw_engine::{Encoders, Ingest, Resources, Result, extract};
+use futures::TryStreamExt;
+use pgthaw_engine::{Arrived, Encoders, Error, Extraction, Ingest, Resources, Result};
 use pgthaw_postgres::DataPath;
 use pgthaw_repository::{
-    Baseline, CHUNK_BYTES, Extent, FileSet, FileSetRef, PAGE_BYTES, Repository,
+    Baseline, CHUNK_BYTES, Chunk, FileSet, FileSetRef, Manifest, PAGE_BYTES, Repository,
 };
 
 pub type Files = BTreeMap<DataPath, Vec<u8>>;
@@ -87,9 +88,14 @@ pub async fn back_up(
     random: &mut Rng,
 ) -> Result<(FileSetRef, u64)> {
     let baseline = match parent {
-        Some(parent) => {
-            Some(Baseline::open(FileSet::open(repository, parent).await?, 1 << 20).await?)
-        }
+        Some(parent) => Some(
+            Baseline::open(
+                FileSet::open(repository, parent).await?,
+                &Default::default(),
+                1 << 20,
+            )
+            .await?,
+        ),
         None => None,
     };
     let encoders = Encoders::new(repository, resources());
@@ -115,7 +121,8 @@ pub async fn back_up(
 pub async fn restore(repository: &Repository, stored: &FileSetRef) -> Result<Files> {
     let pieces = Arc::new(Mutex::new(BTreeMap::new()));
     let arrived = Arc::clone(&pieces);
-    let sink = move |extent: &Extent, bytes: &mut [u8]| {
+    let sink = move |chunk: Chunk, fetched: Arrived| {
+        let (extent, bytes) = (&chunk.extent, fetched.rebuild(&chunk)?);
         let earlier = arrived
             .lock()
             .unwrap()
@@ -123,14 +130,13 @@ pub async fn restore(repository: &Repository, stored: &FileSetRef) -> Result<Fil
         assert!(earlier.is_none());
         Ok(())
     };
-    extract(
-        repository,
-        FileSet::open(repository, stored).await?.chunks(),
-        resources(),
-        2,
-        sink,
-    )
-    .await?;
+    let chunks = FileSet::open(repository, stored)
+        .await?
+        .chunks()
+        .map_err(Error::from);
+    Extraction::new(repository, resources())
+        .for_each(chunks, sink)
+        .await?;
     let mut files = Files::new();
     for ((path, offset), bytes) in std::mem::take(&mut *pieces.lock().unwrap()) {
         let file = files.entry(path).or_default();
@@ -138,4 +144,27 @@ pub async fn restore(repository: &Repository, stored: &FileSetRef) -> Result<Fil
         file.extend(bytes);
     }
     Ok(files)
+}
+
+/// Rewrites some of the pages of each file.
+pub fn churn(files: &mut Files, one_in: u8, random: &mut Rng) {
+    for page in files
+        .values_mut()
+        .flat_map(|file| file.chunks_mut(PAGE_BYTES))
+    {
+        if random.u8(..one_in) == 0 {
+            scribble(page, random);
+        }
+    }
+}
+
+pub fn manifest(id: &str, finished_at: &str, data: FileSetRef) -> Manifest {
+    let manifest = serde_json::json!({
+        "id": id, "startedAt": finished_at, "finishedAt": finished_at,
+        "cluster": {"systemId": "1", "major": 17, "blockSize": 8192, "walSegmentSize": 1 << 24},
+        "fromStandby": false, "startTimeline": 1, "history": pgthaw_postgres::History::parse(pgthaw_postgres::Timeline(1), b"").unwrap(),
+        "startLsn": "0/1", "endLsn": "0/2", "walEnd": "0/2", "tablespaces": [], "checksumFailures": [],
+        "data": data, "wal": data, "storedBytes": 0,
+    });
+    serde_json::from_value(manifest).unwrap()
 }

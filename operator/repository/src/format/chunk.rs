@@ -38,6 +38,28 @@ impl Extent {
     }
 }
 
+/// Some of a chunk's pages, a bit for each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PageSet(pub [u8; CHUNK_PAGES / 8]);
+
+impl PageSet {
+    pub const EMPTY: Self = Self([0; _]);
+
+    pub fn contains(&self, page: usize) -> bool {
+        self.0[page / 8] & (1 << (page % 8)) != 0
+    }
+}
+
+impl FromIterator<usize> for PageSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(pages: I) -> Self {
+        let mut set = Self::EMPTY;
+        pages
+            .into_iter()
+            .for_each(|page| set.0[page / 8] |= 1 << (page % 8));
+        set
+    }
+}
+
 /// A page that no frame supplies is zeros. No page is supplied twice.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Chunk {
@@ -51,6 +73,12 @@ impl Chunk {
             .iter()
             .map(|frame| u64::from(frame.blob.len))
             .sum()
+    }
+
+    /// Keeps only the frames, and the pages in them, that `keep` accepts.
+    pub fn retain_pages(&mut self, keep: impl Fn(usize) -> bool) {
+        let frames = std::mem::take(&mut self.frames).into_iter();
+        self.frames = frames.filter_map(|frame| frame.retaining(&keep)).collect();
     }
 
     pub fn live_bytes(&self) -> u64 {

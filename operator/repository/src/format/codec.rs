@@ -6,10 +6,10 @@ use arrayvec::ArrayVec;
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
 use super::{
-    chunk::{CHUNK_PAGES, Chunk, Extent, FRAME_PAGES, Frame, PAGE_BYTES},
-    seal::{self, Keys, PageHash},
+    chunk::{CHUNK_PAGES, Chunk, Extent, FRAME_PAGES, Frame, PAGE_BYTES, PageSet},
+    seal::{Keys, PageHash, Sealer},
 };
-use crate::{Error, Result};
+use crate::{BlobRef, Error, Result};
 
 const FRAME_BYTES: usize = FRAME_PAGES * PAGE_BYTES;
 /// On database pages, level 3 stores no less and takes longer.
@@ -22,6 +22,28 @@ pub struct Known {
     pub frames: Vec<Frame>,
     /// By page. `None` where nothing is stored, or its hash could not be read.
     pub hashes: Vec<Option<PageHash>>,
+}
+
+impl Known {
+    /// Which pages of `bytes`, the start of the chunk at `extent`, are as they were stored.
+    pub fn same_pages(&self, keys: &Keys, extent: &Extent, bytes: &[u8]) -> PageSet {
+        let stored: PageSet = self
+            .frames
+            .iter()
+            .flat_map(Frame::live)
+            .map(|(_, page)| page)
+            .collect();
+        let is_same = |number: &usize| match bytes.get(extent.page_range(*number)) {
+            Some(page) if is_zeros(page) => !stored.contains(*number),
+            Some(page) => self.hashes.get(*number) == Some(&Some(keys.hash_page(page))),
+            None => false,
+        };
+        (0..extent.pages()).filter(is_same).collect()
+    }
+}
+
+fn is_zeros(page: &[u8]) -> bool {
+    *page == ZERO_PAGE[..page.len()]
 }
 
 /// A chunk whose new frames have no place in a pack yet.
@@ -59,7 +81,7 @@ impl Encoder {
         let mut fresh = Vec::new();
         let mut pages = ArrayVec::new();
         for (number, page) in bytes.chunks(PAGE_BYTES).enumerate() {
-            if *page == ZERO_PAGE[..page.len()] {
+            if is_zeros(page) {
                 continue;
             }
             let hash = self.keys.hash_page(page);
@@ -100,72 +122,75 @@ impl Encoder {
 }
 
 pub struct Decoder {
+    sealer: Sealer,
     zstd: DCtx<'static>,
+    decrypted: Vec<u8>,
     pages: Vec<u8>,
 }
 
-impl Default for Decoder {
-    fn default() -> Self {
+impl Decoder {
+    pub fn new(keys: &Keys) -> Self {
         Self {
+            sealer: keys.sealer,
             zstd: DCtx::create(),
+            decrypted: Vec::new(),
             pages: vec![0; FRAME_BYTES],
         }
     }
-}
 
-impl Decoder {
+    /// Checks that a blob's bytes are those that were written.
+    pub fn check_seal(&mut self, blob: &BlobRef, sealed: &[u8]) -> Result<()> {
+        self.sealer
+            .open(blob, sealed, &mut self.decrypted)
+            .map(drop)
+    }
+
+    /// Also checks that a frame holds as many pages as the index says.
+    pub fn check_frame(&mut self, frame: &Frame, sealed: &[u8]) -> Result<()> {
+        let compressed = self.sealer.open(&frame.blob, sealed, &mut self.decrypted)?;
+        let len = decompress(&mut self.zstd, frame, compressed, &mut self.pages)?;
+        (len.div_ceil(PAGE_BYTES) == frame.slots.len())
+            .then_some(())
+            .ok_or_else(|| mismatch(frame))
+    }
+
     /// Fills `out`, of the chunk's length, from the stored bytes of each of its frames.
     pub fn decode<'a>(
         &mut self,
         chunk: &Chunk,
-        sealed: impl Iterator<Item = &'a [u8]>,
+        sealed: impl Iterator<Item = Result<&'a [u8]>>,
         out: &mut [u8],
     ) -> Result<()> {
         let mut supplied = [false; CHUNK_PAGES];
         for (frame, sealed) in chunk.frames.iter().zip(sealed) {
-            let compressed = seal::open(&frame.blob, sealed)?;
+            let compressed = self
+                .sealer
+                .open(&frame.blob, sealed?, &mut self.decrypted)?;
             // A frame's superseded pages may land too, as long as they are replaced afterwards.
             let place = in_a_row(&chunk.extent, frame)
                 .filter(|pages| !supplied[pages.clone()].contains(&true));
-            match place {
-                Some(pages) => self.place_whole(frame, compressed, pages, out),
-                None => self.place_pages(&chunk.extent, frame, compressed, out),
-            }?;
+            let fits = if let Some(pages) = place {
+                let target = &mut out[pages.start * PAGE_BYTES..pages.end * PAGE_BYTES];
+                let len = decompress(&mut self.zstd, frame, compressed, target)?;
+                frame.live().all(|(slot, _)| (slot + 1) * PAGE_BYTES <= len)
+            } else {
+                let len = decompress(&mut self.zstd, frame, compressed, &mut self.pages)?;
+                frame.live().all(|(slot, page)| {
+                    let target = &mut out[chunk.extent.page_range(page)];
+                    let source = self.pages[..len].chunks(PAGE_BYTES).nth(slot);
+                    let source = source.filter(|source| source.len() == target.len());
+                    source
+                        .map(|source| target.copy_from_slice(source))
+                        .is_some()
+                })
+            };
+            if !fits {
+                return Err(mismatch(frame));
+            }
             frame.live().for_each(|(_, page)| supplied[page] = true);
         }
         for page in (0..chunk.extent.pages()).filter(|page| !supplied[*page]) {
             out[chunk.extent.page_range(page)].fill(0);
-        }
-        Ok(())
-    }
-
-    fn place_whole(
-        &mut self,
-        frame: &Frame,
-        compressed: &[u8],
-        pages: Range<usize>,
-        out: &mut [u8],
-    ) -> Result<()> {
-        let target = &mut out[pages.start * PAGE_BYTES..pages.end * PAGE_BYTES];
-        let len = decompress(&mut self.zstd, frame, compressed, target)?;
-        let fits = frame.live().all(|(slot, _)| (slot + 1) * PAGE_BYTES <= len);
-        fits.then_some(()).ok_or_else(|| mismatch(frame))
-    }
-
-    fn place_pages(
-        &mut self,
-        extent: &Extent,
-        frame: &Frame,
-        compressed: &[u8],
-        out: &mut [u8],
-    ) -> Result<()> {
-        let len = decompress(&mut self.zstd, frame, compressed, &mut self.pages)?;
-        for (slot, page) in frame.live() {
-            let target = &mut out[extent.page_range(page)];
-            match self.pages[..len].chunks(PAGE_BYTES).nth(slot) {
-                Some(source) if source.len() == target.len() => target.copy_from_slice(source),
-                _ => return Err(mismatch(frame)),
-            }
         }
         Ok(())
     }

@@ -70,11 +70,28 @@ pub struct Manifest {
     pub hot_set_advice: Option<String>,
     /// What this backup added to the store.
     pub stored_bytes: u64,
+    /// No expiry removes it.
+    #[serde(default)]
+    pub pinned: bool,
+    /// `verify` found that it needs damaged objects.
+    #[serde(default)]
+    pub broken: bool,
+    /// It was incremental until a merge.
+    #[serde(default)]
+    pub merged: bool,
 }
 
 impl Manifest {
     pub fn is_sound(&self) -> bool {
         self.checksum_failures.is_empty()
+    }
+
+    pub fn is_restorable(&self) -> bool {
+        self.is_sound() && !self.broken
+    }
+
+    pub fn file_sets(&self) -> [&FileSetRef; 2] {
+        [&self.data, &self.wal]
     }
 
     pub fn size_bytes(&self) -> u64 {
@@ -132,4 +149,22 @@ pub struct Totals {
     pub frame_bytes: u64,
     /// The share of those bytes that is not superseded pages.
     pub live_bytes: u64,
+    /// About how many more requests a restore makes than if one backup had stored it all.
+    #[serde(default)]
+    pub extra_reads: u64,
+}
+
+impl Totals {
+    /// What a request costs a restore, in bytes that it could have fetched and decoded instead.
+    const READ_BYTES: u64 = 64 << 10;
+
+    /// Needed bytes over what fetching them costs, from 0 to 1.
+    pub fn fetch_efficiency(&self) -> f64 {
+        let cost = self.frame_bytes + self.extra_reads * Self::READ_BYTES;
+        if cost == 0 {
+            1.0
+        } else {
+            self.live_bytes as f64 / cost as f64
+        }
+    }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod block;
 pub(crate) mod chunk;
 pub(crate) mod codec;
+pub(crate) mod key;
 pub(crate) mod manifest;
 pub(crate) mod object;
 pub(crate) mod pack;

@@ -46,6 +46,25 @@ impl fmt::Display for ObjectId {
     }
 }
 
+impl ObjectId {
+    /// The object that has this name or, in a directory, was being written under it.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let name = name.split('#').next()?;
+        let (directory, rest) = name.split_once('/')?;
+        let (run, number) = rest.split_once('/')?;
+        let id = Self {
+            kind: if directory == "packs" {
+                ObjectKind::Pack
+            } else {
+                ObjectKind::Index
+            },
+            run: RunId(run.parse().ok()?),
+            number: number.parse().ok()?,
+        };
+        (id.to_string() == name).then_some(id)
+    }
+}
+
 /// A sealed range of an object: the unit that can be read and checked by itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BlobRef {

@@ -28,11 +28,16 @@ impl Pack {
             + u64::from(self.hash_pieces()) * TAG_BYTES as u64
     }
 
-    pub(crate) fn hash_pieces(&self) -> u32 {
+    /// The blobs of its table of hashes.
+    pub fn hash_blobs(self) -> impl Iterator<Item = BlobRef> {
+        (0..self.hash_pieces()).filter_map(move |piece| self.hash_piece(piece))
+    }
+
+    fn hash_pieces(&self) -> u32 {
         self.pages.div_ceil(HASHES_PER_PIECE)
     }
 
-    pub(crate) fn hash_piece(&self, piece: u32) -> Option<BlobRef> {
+    fn hash_piece(&self, piece: u32) -> Option<BlobRef> {
         let sealed = |hashes: u32| hashes * size_of::<PageHash>() as u32 + TAG_BYTES as u32;
         let hashes = self
             .pages

@@ -130,6 +130,8 @@ fn s3(location: &Location, bucket: &str, given: &Credentials) -> Result<AmazonS3
     }
     Ok(builder
         .with_bucket_name(bucket)
+        // Objects go one at a time, and some look-alikes lack the bulk call.
+        .with_disable_bulk_delete(true)
         // Object Lock demands a checksum, and signing computes this one anyway.
         .with_checksum_algorithm(Checksum::SHA256)
         .with_client_options(client_options(endpoint.as_deref()))

@@ -41,6 +41,20 @@ impl From<tokio::time::error::Elapsed> for Failure {
     }
 }
 
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        let is_absent = error.kind() == std::io::ErrorKind::NotFound;
+        Self::new(
+            if is_absent {
+                Kind::NotFound
+            } else {
+                Kind::Refused
+            },
+            error.to_string(),
+        )
+    }
+}
+
 impl From<object_store::Error> for Failure {
     fn from(error: object_store::Error) -> Self {
         let cause = describe(&error);

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod connect;
+mod directory;
 mod failure;
 mod location;
 mod tuning;
@@ -9,6 +10,7 @@ mod tuning;
 use std::{
     ops::Range,
     os::unix::fs::{DirBuilderExt, FileExt},
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -18,7 +20,9 @@ use std::{
 
 use bytes::Bytes;
 use futures::StreamExt;
-use object_store::{GetOptions, GetResultPayload, ObjectStore, PutMode, path::Path};
+use object_store::{
+    GetOptions, GetResultPayload, ObjectStore, ObjectStoreExt, PutMode, path::Path,
+};
 use tokio::time::timeout;
 
 use self::{
@@ -31,7 +35,7 @@ pub use self::{
     location::{Cloud, Location},
     tuning::{LinkModel, Sample},
 };
-use crate::{Error, Result};
+use crate::{Error, Passphrase, Result};
 
 /// Silence for this long is a stall. Each further attempt at a request waits twice as long.
 const STALL: Duration = Duration::from_secs(5);
@@ -45,8 +49,9 @@ const MAX_WHOLE_OBJECT: u64 = 256 << 20;
 pub struct Store {
     url: String,
     objects: Arc<dyn ObjectStore>,
-    /// A file system call cannot be cancelled, so a directory's requests have no deadline.
-    remote: bool,
+    directory: Option<PathBuf>,
+    /// What opens the repository in it, if that is encrypted.
+    pub(crate) passphrase: Option<Passphrase>,
     answered: AtomicBool,
     downloads: Gate,
     uploads: Gate,
@@ -68,7 +73,7 @@ impl Store {
                 return Err(Error::NotFound { url });
             }
             Location::Directory(path) => Self {
-                remote: false,
+                directory: Some(path.clone()),
                 ..Self::over(url, connect::directory(location, path)?)
             },
             Location::Bucket {
@@ -100,12 +105,17 @@ impl Store {
         Self {
             url,
             objects,
-            remote: true,
+            directory: None,
+            passphrase: None,
             answered: AtomicBool::new(false),
             downloads: Gate::new(),
             uploads: Gate::new(),
             buffers: Buffers::default(),
         }
+    }
+
+    pub fn with_passphrase(self, passphrase: Option<Passphrase>) -> Self {
+        Self { passphrase, ..self }
     }
 
     pub fn url(&self) -> &str {
@@ -165,9 +175,7 @@ impl Store {
                     file.read_exact_at(body.space(), reply.range.start)
                         .map(|()| body)
                 };
-                body = crate::joined(tokio::task::spawn_blocking(read).await)
-                    .await
-                    .map_err(|error| Failure::new(Kind::Refused, error.to_string()))?;
+                body = crate::joined(tokio::task::spawn_blocking(read).await).await?;
             }
             GetResultPayload::Stream(mut pieces) => {
                 let mut space = body.space();
@@ -235,9 +243,43 @@ impl Store {
         ))
     }
 
+    /// An object's size, or `None` if it does not exist.
+    pub async fn size(&self, name: &str) -> Result<Option<u64>> {
+        let attempt = |stall| async move {
+            let found = timeout(stall, self.objects.head(&Path::from(name))).await??;
+            Ok((found.size, Moved::default()))
+        };
+        match self.retry(&self.downloads, attempt).await {
+            Err(failure) if failure.kind == Kind::NotFound => Ok(None),
+            found => found
+                .map(Some)
+                .map_err(|failure| self.explain(failure, "read", name)),
+        }
+    }
+
+    /// It is no error if the object is gone already.
+    pub async fn delete(&self, name: &str) -> Result<()> {
+        let attempt = |stall| async move {
+            match &self.directory {
+                Some(root) => directory::delete(root, name).await?,
+                None => timeout(stall, self.objects.delete(&Path::from(name))).await??,
+            }
+            Ok(((), Moved::default()))
+        };
+        match self.retry(&self.uploads, attempt).await {
+            Err(failure) if failure.kind != Kind::NotFound => {
+                Err(self.explain(failure, "delete", name))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The objects under `directory`, in no order. A listing may omit objects that exist.
     pub async fn list(&self, directory: &str) -> Result<Vec<Listed>> {
         let attempt = |stall: Duration| async move {
+            if let Some(root) = &self.directory {
+                return Ok((directory::list(root, directory).await?, Moved::default()));
+            }
             let mut entries = self.objects.list(Some(&Path::from(directory)));
             let mut listed = Vec::new();
             while let Some(entry) = timeout(stall.saturating_mul(2), entries.next()).await? {
@@ -258,7 +300,12 @@ impl Store {
         F: Future<Output = Result<(T, Moved), Failure>>,
     {
         let mut first_failure = None;
-        let mut stall = if self.remote { STALL } else { Duration::MAX };
+        // A file system call cannot be cancelled, so a directory's requests have no deadline.
+        let mut stall = if self.directory.is_none() {
+            STALL
+        } else {
+            Duration::MAX
+        };
         let mut pause = Duration::from_millis(50);
         loop {
             let slot = gate.enter().await;

@@ -42,6 +42,9 @@ fn manifest(id: &str) -> Manifest {
         hot_set: None,
         hot_set_advice: None,
         stored_bytes: 0,
+        pinned: false,
+        broken: false,
+        merged: false,
     }
 }
 

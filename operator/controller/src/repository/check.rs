@@ -5,33 +5,16 @@ use std::time::Duration;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use pgthaw_api::{Cause, Check, Health, JobSettings, Repository, RepositoryStatus};
+use pgthaw_api::{Cause, Check, JobSettings, Repository, RepositoryStatus};
 
-use crate::cache::Context;
 use crate::job::{self, Image, JobBuilder, JobState, Jobs};
-use crate::reconcile::Reconciled;
 use crate::{Actions, Decision, State};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
-impl Reconciled for Repository {
-    fn health(status: &mut RepositoryStatus) -> &mut Health {
-        &mut status.health
-    }
-
-    async fn next(
-        &self,
-        context: &Context,
-        now: Timestamp,
-    ) -> kube::Result<Decision<RepositoryStatus>> {
-        let jobs = job::observe(context, self, None, now).await;
-        Ok(decide(self, &jobs, &context.image, now))
-    }
-}
-
 /// The next step of a Repository's check.
-pub fn decide(
+pub(super) fn decide(
     repository: &Repository,
     seen: &Jobs,
     image: &Image,
