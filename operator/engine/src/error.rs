@@ -54,6 +54,9 @@ pub enum Error {
     #[error("{} and {} overlap; give the data, the WAL and each tablespace a directory of its own", one.display(), other.display())]
     OverlappingTargets { one: PathBuf, other: PathBuf },
 
+    #[error("the repository is inside {}, which a restore would clear; move it, or restore elsewhere", path.display())]
+    RepositoryInTarget { path: PathBuf },
+
     #[error("{} is not empty: it holds {holds}. Restore into an empty directory, or bring a stopped copy of the same cluster back with --overwrite", path.display())]
     TargetNotEmpty { path: PathBuf, holds: String },
 
@@ -151,6 +154,7 @@ impl Error {
             Self::IncompleteBackup(_) => "IncompleteBackup",
             Self::UnknownTablespace { .. }
             | Self::TablespaceMappedTwice { .. }
+            | Self::RepositoryInTarget { .. }
             | Self::OverlappingTargets { .. } => "InvalidTarget",
             Self::TargetNotEmpty { .. } => "TargetNotEmpty",
             Self::Pinned { .. } => "BackupPinned",

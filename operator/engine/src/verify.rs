@@ -224,11 +224,14 @@ fn record(catalog: &mut Catalog, checked: &Catalog, verified: &Verified, options
         .damaged
         .extend(verified.damaged.iter().map(|damage| damage.object.clone()));
     for backup in &mut catalog.backups {
-        let was_read = !options.quick
-            && options.backup.as_ref().is_none_or(|id| *id == backup.id)
-            && checked
-                .get(&backup.id)
-                .is_ok_and(|then| then.data == backup.data);
+        // One that was rewritten meanwhile is made of other objects.
+        if !checked
+            .get(&backup.id)
+            .is_ok_and(|then| then.data == backup.data)
+        {
+            continue;
+        }
+        let was_read = !options.quick && options.backup.as_ref().is_none_or(|id| *id == backup.id);
         let is_affected = verified
             .damaged
             .iter()

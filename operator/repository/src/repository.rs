@@ -34,7 +34,7 @@ impl Repository {
     /// Opens a repository, with its catalog as of now.
     pub async fn open(store: Store) -> Result<(Self, Catalog)> {
         let version = newest(&store).await?;
-        let unlocked = unlock(&store, &version)?;
+        let unlocked = unlock(&store, &version).await?;
         Ok(Self::new(store, unlocked))
     }
 
@@ -42,15 +42,11 @@ impl Repository {
     /// newest backup, so it is only for finding a backup by its id.
     pub async fn open_despite_damage(store: Store) -> Result<(Self, Catalog)> {
         let version = newest(&store).await?;
-        let unlocked = match unlock(&store, &version) {
+        let unlocked = match unlock(&store, &version).await {
             Err(damage @ Error::CatalogDamaged { .. }) => {
                 tracing::warn!("{damage}");
-                unlock(
-                    &store,
-                    &Version::read(&store, version.number - 1)
-                        .await?
-                        .ok_or(damage)?,
-                )?
+                let before = Version::read(&store, version.number - 1).await?;
+                unlock(&store, &before.ok_or(damage)?).await?
             }
             other => other?,
         };
@@ -75,7 +71,7 @@ impl Repository {
             }
             other => other?,
         };
-        let unlocked = unlock(&store, &version)?;
+        let unlocked = unlock(&store, &version).await?;
         // Whether or not the marker was there, it cannot be created twice.
         if store.create(MARKER, marker()).await? && store.create(MARKER, marker()).await? {
             return Err(Error::NoConditionalCreate {
@@ -178,6 +174,7 @@ impl Repository {
         for _ in 0..FEWEST_VERSIONS {
             self.commit(Some(&wrapped), |_| Ok::<_, Error>(())).await?;
         }
+        Version::delete_unfinished(&self.store, self.span().await?.0).await?;
         self.prune(FEWEST_VERSIONS).await
     }
 
@@ -216,18 +213,30 @@ impl Repository {
     }
 }
 
+async fn unlock(store: &Store, version: &Version) -> Result<(Sealer, Catalog)> {
+    let sealer = sealer_of(store, version);
+    // Damage to the wrapped key looks like a wrong passphrase. The version before tells them apart.
+    if matches!(sealer, Err(Error::WrongPassphrase | Error::NotEncrypted))
+        && let Some(before) = Version::read(store, version.number - 1).await?
+        && let Ok(earlier) = sealer_of(store, &before)
+    {
+        version.decode(earlier)?;
+    }
+    let sealer = sealer?;
+    Ok((sealer, version.decode(sealer)?))
+}
+
 /// A passphrase is a demand for encryption: whoever can write to the store could otherwise put a
 /// plain repository in the place of an encrypted one.
-fn unlock(store: &Store, version: &Version) -> Result<(Sealer, Catalog)> {
-    let sealer = Sealer(match (version.key()?, &store.passphrase) {
+fn sealer_of(store: &Store, version: &Version) -> Result<Sealer> {
+    Ok(Sealer(match (version.key()?, &store.passphrase) {
         (None, None) => None,
         (None, Some(_)) => return Err(Error::NotEncrypted),
         (Some(_), None) => return Err(Error::NoPassphrase),
         (Some(key), Some(passphrase)) => {
             Some(key.unwrap(passphrase).ok_or(Error::WrongPassphrase)?)
         }
-    });
-    Ok((sealer, version.decode(sealer)?))
+    }))
 }
 
 fn marker() -> Bytes {

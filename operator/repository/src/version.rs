@@ -154,11 +154,20 @@ impl Version {
         for number in oldest.max(1)..bound {
             store.delete(&name(number)).await?;
         }
-        for stray in store.list(DIRECTORY).await? {
-            if number(&stray.name).is_some_and(|number| number < bound) {
-                store.delete(&stray.name).await?;
-            }
-        }
-        Ok(())
+        delete_listed(store, |_, number| number < bound).await
     }
+
+    /// Deletes what killed writes of the versions up to `newest` have left in a directory.
+    pub async fn delete_unfinished(store: &Store, newest: u64) -> Result<()> {
+        delete_listed(store, |name, number| name.contains('#') && number <= newest).await
+    }
+}
+
+async fn delete_listed(store: &Store, is_stray: impl Fn(&str, u64) -> bool) -> Result<()> {
+    for entry in store.list(DIRECTORY).await? {
+        if number(&entry.name).is_some_and(|number| is_stray(&entry.name, number)) {
+            store.delete(&entry.name).await?;
+        }
+    }
+    Ok(())
 }

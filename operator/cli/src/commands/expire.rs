@@ -54,7 +54,7 @@ pub struct Args {
     #[arg(long)]
     missing_ok: bool,
 
-    /// How long unneeded objects stay. It must be longer than any backup, merge or restore takes
+    /// How long unneeded objects stay. It must be longer than any backup, merge, verification or restore takes
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "24h")]
     grace: Duration,
 

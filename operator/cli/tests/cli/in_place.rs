@@ -185,3 +185,20 @@ fn an_interrupted_restore_goes_on_where_it_stopped() {
     assert!(number(&result, "reusedBytes") > 1 << 20, "{result}");
     assert_right(&data, &taken.contents);
 }
+
+#[test]
+fn an_overwrite_never_clears_the_repository() {
+    let site = Site::new();
+    site.take();
+    let data = site.scratch.join("data");
+    used_copy(&site, &data);
+    fs::rename(site.repository(), data.join("backups")).unwrap();
+    symlink(data.join("backups"), site.repository()).unwrap();
+    let before = snapshot(&data);
+    site.restore(&data)
+        .arg("--overwrite")
+        .run()
+        .expect_code(PERMANENT)
+        .says("the repository is inside");
+    assert!(snapshot(&data) == before);
+}

@@ -100,3 +100,22 @@ fn each_missing_or_shortened_object_is_named_by_either_mode() {
         fs::write(&object, intact).unwrap();
     }
 }
+
+#[test]
+fn damage_found_in_one_backup_keeps_expiry_from_trusting_those_that_share_it() {
+    let site = Site::new();
+    let clear = site.take();
+    let before = files_under(site.repository().join("packs"));
+    let full = site.backup().arg("--full").json();
+    let mut packs = files_under(site.repository().join("packs"));
+    packs.retain(|pack| !before.contains(pack));
+    site.take();
+    let pack = packs.iter().max_by_key(|it| it.metadata().unwrap().len());
+    flip_bit(pack.unwrap(), 500_000);
+    site.command(&format!("verify --backup {}", full["id"].as_str().unwrap()))
+        .run()
+        .expect_code(PERMANENT);
+
+    site.command("expire --keep-last 1 --grace 0s").succeeds();
+    site.assert_restores(&clear);
+}

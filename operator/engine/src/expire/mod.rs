@@ -59,15 +59,13 @@ pub async fn run(
     progress: &Progress,
 ) -> Result<Expired> {
     let inventory = Inventory::take(repository).await?;
-    let broken = Usage::of(repository, &inventory, &catalog.backups)
-        .await?
-        .broken;
-    let unlist = |catalog: &mut Catalog| unlist(catalog, &broken, options, Timestamp::now());
+    let health = Usage::of(repository, &inventory, &catalog).await?;
+    let unlist = |catalog: &mut Catalog| unlist(catalog, &health, options, Timestamp::now());
     let mut expired = Expired::default();
     if options.dry_run {
         expired.backups = unlist(&mut catalog)?;
-        expired.to_merge = to_merge(&catalog, &broken, options);
-        let usage = Usage::of(repository, &inventory, &catalog.backups).await?;
+        expired.to_merge = to_merge(&catalog, &health, options);
+        let usage = Usage::of(repository, &inventory, &catalog).await?;
         let wasteful = usage.wasteful_packs();
         expired.moved_bytes = wasteful.values().sum();
         let is_needed = |name: &str| {
@@ -88,7 +86,7 @@ pub async fn run(
     let tidied = tidy(
         repository,
         &inventory,
-        &broken,
+        &health,
         options,
         &mut expired,
         progress,
@@ -102,7 +100,7 @@ pub async fn run(
 
 fn unlist(
     catalog: &mut Catalog,
-    broken: &BTreeSet<BackupId>,
+    health: &Usage,
     options: &Options,
     now: Timestamp,
 ) -> Result<Vec<Verdict>> {
@@ -118,8 +116,15 @@ fn unlist(
     }
     others
         .iter_mut()
-        .for_each(|backup| backup.broken |= broken.contains(&backup.id));
+        .for_each(|backup| backup.broken = health.is_broken(backup));
     let mut verdicts = options.policy.judge(&others, now);
+    let mut clusters = BTreeSet::new();
+    for (backup, verdict) in others.iter().zip(&mut verdicts).rev() {
+        let is_safe = backup.is_restorable() && !health.is_doubtful(backup);
+        if is_safe && clusters.insert(backup.cluster.system_id) && verdict.kept_by.is_empty() {
+            verdict.kept_by.push("newest that is clear of damage");
+        }
+    }
     verdicts.extend(named.into_iter().map(|it| Verdict {
         id: it.id,
         finished_at: it.finished_at,
@@ -135,11 +140,11 @@ fn unlist(
     Ok(verdicts)
 }
 
-fn to_merge(catalog: &Catalog, broken: &BTreeSet<BackupId>, options: &Options) -> Option<BackupId> {
+fn to_merge(catalog: &Catalog, health: &Usage, options: &Options) -> Option<BackupId> {
     let newest = catalog
         .backups
         .iter()
-        .rfind(|it| it.is_restorable() && !broken.contains(&it.id))?;
+        .rfind(|it| it.is_restorable() && !health.is_broken(it))?;
     (newest.data.totals.fetch_efficiency() < options.merge_below).then(|| newest.id.clone())
 }
 
@@ -147,13 +152,13 @@ fn to_merge(catalog: &Catalog, broken: &BTreeSet<BackupId>, options: &Options) -
 async fn tidy(
     repository: &Repository,
     inventory: &Inventory,
-    broken: &BTreeSet<BackupId>,
+    health: &Usage,
     options: &Options,
     expired: &mut Expired,
     progress: &Progress,
 ) -> Result<()> {
     let mut catalog = repository.catalog().await?;
-    expired.to_merge = to_merge(&catalog, broken, options);
+    expired.to_merge = to_merge(&catalog, health, options);
     if let Some(id) = &expired.to_merge {
         expired.merged = Some(
             merge::run(
@@ -167,7 +172,7 @@ async fn tidy(
         );
         catalog = repository.catalog().await?;
     }
-    let mut packs = Usage::of(repository, inventory, &catalog.backups)
+    let mut packs = Usage::of(repository, inventory, &catalog)
         .await?
         .wasteful_packs();
     if packs.is_empty() {
@@ -183,11 +188,7 @@ async fn tidy(
     );
     let rewriter = Rewriter::new(repository, options.resources, progress);
     let (mut rewritten, mut last_user) = (Vec::<Rewritten>::new(), BTreeMap::new());
-    for backup in catalog
-        .backups
-        .iter()
-        .filter(|it| !it.broken && !broken.contains(&it.id))
-    {
+    for backup in catalog.backups.iter().filter(|it| !health.is_broken(it)) {
         let files = FileSet::open(repository, &backup.data).await?;
         let used = files
             .packs()
@@ -225,18 +226,20 @@ fn sentence(
     grace: Duration,
 ) -> BTreeSet<String> {
     let now = Timestamp::now();
-    catalog.ledger.condemn(
-        inventory.0.keys().filter(|name| !is_needed(name)).cloned(),
-        now,
-    );
-    catalog.damaged.retain(|name| is_needed(name));
-    catalog.ledger.doom(grace, now)
+    let known = inventory.0.keys().chain(&catalog.damaged);
+    catalog
+        .ledger
+        .condemn(known.filter(|name| !is_needed(name)).cloned(), now);
+    let doomed = catalog.ledger.doom(grace, now);
+    // Until then, a writer that is under way may still bring a damaged object back into use.
+    catalog.damaged.retain(|name| !doomed.contains(name));
+    doomed
 }
 
 async fn sweep(repository: &Repository, grace: Duration, expired: &mut Expired) -> Result<()> {
     let inventory = Inventory::take(repository).await?;
     let (usage, doomed) = loop {
-        let usage = Usage::of(repository, &inventory, &repository.catalog().await?.backups).await?;
+        let usage = Usage::of(repository, &inventory, &repository.catalog().await?).await?;
         if let Some(id) = &usage.unknown {
             tracing::warn!(
                 "nothing more is reclaimed while the index of backup {id} cannot be read; put it \

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
-use pgthaw_repository::{BackupId, BlobRef, Manifest, ObjectId, PackUse, Repository};
+use pgthaw_repository::{BackupId, BlobRef, Catalog, Manifest, ObjectId, PackUse, Repository};
 
 use crate::{
     Result,
@@ -24,8 +24,10 @@ pub(super) struct Usage {
     packs: BTreeMap<ObjectId, PackUse>,
     /// Packs that cannot be emptied, since a backup that needs them cannot be rewritten.
     fixed: BTreeSet<ObjectId>,
-    /// Those that lack an object.
-    pub broken: BTreeSet<BackupId>,
+    /// The roots of the sets that lack an object.
+    incomplete: BTreeSet<BlobRef>,
+    /// The roots of the sets that use an object with damage somewhere in it.
+    doubtful: BTreeSet<BlobRef>,
     /// One whose index cannot be read, so that nobody knows what it needs.
     pub unknown: Option<BackupId>,
 }
@@ -34,9 +36,10 @@ impl Usage {
     pub async fn of(
         repository: &Repository,
         inventory: &Inventory,
-        backups: &[Manifest],
+        catalog: &Catalog,
     ) -> Result<Self> {
-        let sets = backups
+        let sets = catalog
+            .backups
             .iter()
             .flat_map(|backup| backup.file_sets().map(|set| (backup, set)));
         let open = async |(backup, set)| {
@@ -49,12 +52,17 @@ impl Usage {
         while let Some((backup, set, files, has_faults)) = opened.next().await {
             let backup: &Manifest = backup;
             usage.roots.insert(set.root);
-            usage.broken.extend(has_faults.then(|| backup.id.clone()));
+            usage.incomplete.extend(has_faults.then_some(set.root));
             let Some(files) = files? else {
                 usage.unknown = Some(backup.id.clone());
                 continue;
             };
-            usage.objects.extend(files.objects().into_keys());
+            let objects = files.objects();
+            let is_damaged = |id: &ObjectId| catalog.damaged.contains(&id.to_string());
+            usage
+                .doubtful
+                .extend(objects.keys().any(is_damaged).then_some(set.root));
+            usage.objects.extend(objects.into_keys());
             for used in files.packs() {
                 let known = usage.packs.entry(used.pack.id).or_insert(*used);
                 known.live_bytes = known.live_bytes.max(used.live_bytes);
@@ -64,6 +72,22 @@ impl Usage {
             }
         }
         Ok(usage)
+    }
+
+    pub fn is_broken(&self, backup: &Manifest) -> bool {
+        backup.broken
+            || backup
+                .file_sets()
+                .iter()
+                .any(|set| self.incomplete.contains(&set.root))
+    }
+
+    /// Whether damage that was found in another backup may reach this one.
+    pub fn is_doubtful(&self, backup: &Manifest) -> bool {
+        backup
+            .file_sets()
+            .iter()
+            .any(|set| self.doubtful.contains(&set.root))
     }
 
     /// Whether it knows all that these need.

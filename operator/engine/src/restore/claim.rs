@@ -86,7 +86,8 @@ impl Claim {
     }
 
     /// From here on the directories are an unfinished restore, which no server starts on.
-    pub fn begin(&mut self) -> Result<()> {
+    /// `require_untouched` is shown the old control file once no server can reach it any more.
+    pub fn begin(&mut self, require_untouched: impl Fn(&Path) -> Result<()>) -> Result<()> {
         let data_dir = &self.roots[0];
         self.roots
             .iter()
@@ -105,7 +106,11 @@ impl Claim {
         };
         write(&self.marker).at("write to", data_dir)?;
         for root in &self.roots[1..] {
-            File::create(root.join(MARKER))
+            File::options()
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(root.join(MARKER))
                 .and_then(|marker| write(&marker))
                 .at("write to", root)?;
         }
@@ -114,7 +119,13 @@ impl Claim {
             .try_for_each(|root| sync_directory(root))?;
         if self.found == Found::Database {
             let control_file = data_dir.join(CONTROL_FILE);
-            fs::remove_file(&control_file).at("remove", &control_file)?;
+            let aside = control_file.with_extension("old");
+            fs::rename(&control_file, &aside).at("move", &control_file)?;
+            if let Err(refusal) = require_untouched(&aside) {
+                fs::rename(&aside, &control_file).at("put back", &control_file)?;
+                return self.release().and(Err(refusal));
+            }
+            fs::remove_file(&aside).at("remove", &aside)?;
             sync_directory(&data_dir.join("global"))?;
         }
         Ok(())
@@ -131,7 +142,7 @@ impl Claim {
     }
 
     /// For when `pg_control` is in place.
-    pub fn release(self) -> Result<()> {
+    pub fn release(&self) -> Result<()> {
         for root in self.roots.iter().rev() {
             fs::remove_file(root.join(MARKER)).at("remove the marker in", root)?;
         }

@@ -74,8 +74,17 @@ impl Existing {
         resources: Resources,
         progress: &Progress,
     ) -> Result<Self> {
-        let mut files = HashMap::new();
+        let (mut files, mut mount) = (HashMap::new(), None);
+        let directories: HashSet<_> = data.directories().iter().collect();
         visit(layout, |path, entry| {
+            let is_wanted = path.as_ref().is_some_and(|it| directories.contains(it));
+            if entry.file_type().is_dir()
+                && !is_wanted
+                && entry.metadata()?.dev() != entry.path().join("..").metadata()?.dev()
+            {
+                mount = Some(entry.path().to_owned());
+                return Ok(false);
+            }
             // Writing to a file with a second name would change that one too.
             if entry.file_type().is_file() && entry.metadata()?.nlink() == 1 {
                 files.extend(path.map(|path| (path, None)));
@@ -83,6 +92,15 @@ impl Existing {
             Ok(true)
         })?;
         let data_dir = &layout.data.path;
+        if let Some(mount) = mount {
+            return Err(Error::CannotOverwrite {
+                path: data_dir.clone(),
+                why: format!(
+                    "another file system is mounted at {}; unmount it",
+                    mount.display()
+                ),
+            });
+        }
         let same = tempfile::tempfile_in(data_dir).at("write to", data_dir)?;
         let baseline = match Baseline::open(
             data.clone(),

@@ -133,6 +133,16 @@ impl Layout {
             .unwrap_or_else(|| self.data.path.join(path.as_path()))
     }
 
+    pub fn refuse_to_hold(&self, repository: &Path) -> Result<()> {
+        let repository = resolved(repository)?;
+        for Root { path, .. } in self.roots() {
+            if repository.starts_with(resolved(path)?) {
+                return Err(Error::RepositoryInTarget { path: path.clone() });
+            }
+        }
+        Ok(())
+    }
+
     fn refuse_overlap(&self) -> Result<()> {
         let mut paths = self
             .roots()

@@ -65,6 +65,9 @@ pub async fn run(
 ) -> Result<Outcome> {
     let began = Instant::now();
     let layout = Layout::new(backup, &options.destination)?;
+    if let Some(directory) = repository.store().directory() {
+        layout.refuse_to_hold(directory)?;
+    }
     let data_dir = &layout.data.path;
     let check_primary = async || match &options.standby {
         Some(primary) => standby::check(primary, backup).await,
@@ -85,12 +88,15 @@ pub async fn run(
         let require_untouched = overwrite.watch(data_dir)?;
         placement.compare().await?;
         placement.prove().await?;
-        require_untouched()?;
-    } else if claim.found == Found::UnfinishedRestore {
-        tracing::info!("going on with an interrupted restore");
-        placement.compare().await?;
+        require_untouched(&data_dir.join(CONTROL_FILE))?;
+        claim.begin(require_untouched)?;
+    } else {
+        if claim.found == Found::UnfinishedRestore {
+            tracing::info!("going on with an interrupted restore");
+            placement.compare().await?;
+        }
+        claim.begin(|_| Ok(()))?;
     }
-    claim.begin()?;
     let placed = placement.write().await?;
     let (prepared, hot_set_pages) = configure(backup, &layout, options, &placed.control_file)?;
     warnings.extend(prepared.notes);

@@ -94,13 +94,15 @@ impl Overwrite {
         }
     }
 
-    /// Returns a check that no server has run on the directory since this call.
-    pub(super) fn watch<'a>(&'a self, data_dir: &'a Path) -> Result<impl Fn() -> Result<()> + 'a> {
-        let control_file = || fs::read(data_dir.join(CONTROL_FILE)).at("read", data_dir);
-        let before = control_file()?;
-        Ok(move || {
+    /// Returns a check, given the control file, that no server has run on the directory since this call.
+    pub(super) fn watch<'a>(
+        &'a self,
+        data_dir: &'a Path,
+    ) -> Result<impl Fn(&Path) -> Result<()> + 'a> {
+        let before = fs::read(data_dir.join(CONTROL_FILE)).at("read", data_dir)?;
+        Ok(move |control_file: &Path| {
             self.require_stopped(data_dir)?;
-            if control_file()? != before {
+            if fs::read(control_file).at("read", data_dir)? != before {
                 return refuse(
                     data_dir,
                     "a server ran on it while it was compared; keep it stopped",

@@ -122,6 +122,11 @@ impl Store {
         &self.url
     }
 
+    /// Where it is, if it is a directory.
+    pub fn directory(&self) -> Option<&std::path::Path> {
+        self.directory.as_deref()
+    }
+
     pub fn download_link(&self) -> LinkModel {
         self.downloads.model()
     }

@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use object_store::{ObjectStoreExt, memory::InMemory, path::Path};
 use pgthaw_postgres::{History, Lsn, SystemId, Timeline};
-use pgthaw_repository::{BlobRef, Cluster, Error, FileSetRef, Manifest, Repository, Store, Totals};
+use pgthaw_repository::{
+    BlobRef, Cluster, Error, FileSetRef, Manifest, Passphrase, Repository, Store, Totals,
+};
 
 fn store(objects: &Arc<InMemory>) -> Store {
     Store::over("memory".to_owned(), objects.clone())
@@ -133,4 +135,26 @@ async fn a_later_format_is_refused() {
         Repository::open(store(&objects)).await,
         Err(Error::NewerFormat { found: 2, .. })
     ));
+}
+
+#[tokio::test]
+async fn damage_to_the_wrapped_key_is_not_taken_for_a_wrong_passphrase() {
+    let objects = Arc::new(InMemory::new());
+    let with = |text| store(&objects).with_passphrase(Some(Passphrase::new(text).unwrap()));
+    publish(with("right"), "first".to_owned()).await;
+    let opened = Repository::open(with("wrong")).await;
+    assert!(matches!(opened, Err(Error::WrongPassphrase)));
+
+    let newest = Path::from("catalog/000000000002");
+    let sound = objects.get(&newest).await.unwrap().bytes().await.unwrap();
+    for (field, offset) in [("\"key\"", 1), ("\"sealed\"", 20)] {
+        let mut bytes = sound.to_vec();
+        bytes[String::from_utf8_lossy(&sound).find(field).unwrap() + offset] ^= 1;
+        objects.put(&newest, bytes.into()).await.unwrap();
+        let opened = Repository::open(with("right")).await;
+        assert!(
+            matches!(opened, Err(Error::CatalogDamaged { .. })),
+            "{field}"
+        );
+    }
 }
