@@ -125,10 +125,11 @@ pub async fn run(
         read_bytes,
         damaged: faults.into_iter().map(damage).collect(),
     };
-    if let Err(error) = repository
-        .update(|now| Ok::<_, pgthaw_repository::Error>(record(now, catalog, &verified, options)))
-        .await
-    {
+    let change = |now: &mut Catalog| {
+        record(now, catalog, &verified, options);
+        Ok::<_, pgthaw_repository::Error>(())
+    };
+    if let Err(error) = repository.update(change).await {
         tracing::warn!("cannot record the result, so later backups will not know of it: {error}");
     }
     Ok(verified)

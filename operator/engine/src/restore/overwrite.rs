@@ -1,9 +1,6 @@
 //! Decides whether an existing database may be brought back to a backup.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::Path};
 
 use jiff::Timestamp;
 use pgthaw_postgres::{Postmaster, SystemId};
@@ -59,7 +56,7 @@ impl Overwrite {
             let is_named = layout
                 .linked
                 .iter()
-                .any(|(named, _)| *named == PathBuf::from(&link));
+                .any(|(named, _)| named == Path::new(&link));
             if let Some(target) = fs::read_link(data_dir.join(&link))
                 .ok()
                 .filter(|_| !is_named)
