@@ -6,6 +6,7 @@ use std::{ffi::OsString, num::NonZeroUsize, time::Duration};
 
 use clap::builder::BoolishValueParser;
 use pgthaw_engine::Resources;
+use pgthaw_postgres::{Dsn, SystemId};
 use pgthaw_repository::{Catalog, Credentials, Passphrase, Repository, Result, Store};
 use rustix::{fs::Mode, process::umask};
 
@@ -71,6 +72,28 @@ pub fn passphrase(variable: &str) -> Result<Option<Passphrase>> {
 }
 
 #[derive(clap::Args)]
+pub struct SourceArgs {
+    /// The server, as a libpq URI or as key=value pairs. The PG* variables fill in the rest
+    #[arg(
+        long,
+        value_name = "DSN",
+        env = "PGTHAW_SOURCE",
+        hide_env_values = true
+    )]
+    source: String,
+
+    /// Confirm that the source is now this cluster, after it was recreated or upgraded
+    #[arg(long, value_name = "SYSTEM_ID")]
+    pub new_cluster: Option<SystemId>,
+}
+
+impl SourceArgs {
+    pub fn dsn(&self) -> pgthaw_postgres::Result<Dsn> {
+        Dsn::parse(&self.source)
+    }
+}
+
+#[derive(clap::Args)]
 pub struct JobsArgs {
     /// Threads that hash and compress [default: every core that the cgroup allows]
     #[arg(long, short, value_name = "N", display_order = 80)]
@@ -107,4 +130,18 @@ pub struct ListArgs {
 
 fn buffers(text: &str) -> Result<u64, &'static str> {
     pgthaw_postgres::parse_buffers(text).ok_or("write it as in postgresql.conf, such as 4GB")
+}
+
+/// A moment, in RFC 3339 or as PostgreSQL prints one. Without an offset it could mean many.
+pub fn time(text: &str) -> Result<jiff::Timestamp, &'static str> {
+    let text = text
+        .trim()
+        .to_uppercase()
+        .replace(" UTC", "Z")
+        .replace(" +", "+")
+        .replace(" -", "-");
+    text.parse().map_err(|_| {
+        "write a date and a time with its offset from UTC, as in 2027-01-04T18:00:00Z or \
+         '2027-01-04 19:00:00+01'"
+    })
 }

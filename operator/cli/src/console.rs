@@ -85,8 +85,10 @@ impl Console {
             total.into_iter().for_each(|total| bar.set_length(total));
             bar.set_position(done);
         } else if self.format == Format::Json {
-            let line = json!({"progress": {"doneBytes": done, "totalBytes": total, "bytesPerSecond": rate}});
-            let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+            self.inform(
+                "progress",
+                &json!({"doneBytes": done, "totalBytes": total, "bytesPerSecond": rate}),
+            );
         } else {
             let eta = total.and_then(|total| total.saturating_sub(done).checked_div(rate));
             let rest = total
@@ -98,6 +100,13 @@ impl Console {
                 rest.unwrap_or_default(),
                 ByteSize(rate)
             );
+        }
+    }
+
+    /// A line on stderr for machines, which the operator reads from a pod's log.
+    pub fn inform(&self, topic: &str, news: &impl serde::Serialize) {
+        if self.format == Format::Json {
+            let _ = io::stderr().write_all(format!("{}\n", json!({topic: news})).as_bytes());
         }
     }
 

@@ -36,9 +36,11 @@ struct Cli {
 enum Command {
     /// Take a backup, storing only the pages that changed since the last one
     Backup(commands::backup::Args),
-    /// Restore a backup into a directory that `pg_ctl start` can start
+    /// Stream WAL into the repository until stopped, for restores to any time
+    Archive(commands::archive::Args),
+    /// Restore a backup, and the archived WAL after it, into a directory that `pg_ctl start` can start
     Restore(commands::restore::Args),
-    /// Show the backups in a repository
+    /// Show the backups in a repository, and the times that can be restored to
     List(commands::list::Args),
     /// Read what the backups need, and name what is damaged
     Verify(commands::verify::Args),
@@ -66,6 +68,7 @@ impl Command {
     async fn run(self, console: &Console) -> Result<Answer, Failure> {
         match self {
             Self::Backup(args) => args.run(console).await,
+            Self::Archive(args) => args.run(console).await,
             Self::Restore(args) => args.run(console).await,
             Self::List(args) => args.run().await,
             Self::Verify(args) => args.run(console).await,
@@ -87,9 +90,10 @@ async fn main() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let cli = Cli::parse();
     let console = Console::start(cli.output);
+    let stops_itself = matches!(&cli.command, Command::Archive(args) if args.runs_until_stopped());
     let outcome = tokio::select! {
         outcome = cli.command.run(&console) => outcome,
-        failure = failure::interrupted() => Err(failure),
+        failure = failure::interrupted(), if !stops_itself => Err(failure),
     };
     let outcome = outcome.and_then(|answer| {
         console.print(&answer)?;

@@ -95,6 +95,33 @@ pub enum Error {
 
     #[error("a standby restored from this backup could not follow its primary: {0}")]
     CannotFollow(String),
+
+    #[error(
+        "the source has no max_slot_wal_keep_size, so its disk would fill while the archiver is \
+         down. Run `ALTER SYSTEM SET max_slot_wal_keep_size = '10GB'; SELECT pg_reload_conf();` \
+         with a size that fits that disk, or give --accept-unbounded-slot (in Kubernetes, in the \
+         Repository's `walArchive`)"
+    )]
+    UnboundedSlot,
+
+    #[error(
+        "synchronous_standby_names matches the archiver, so commits could wait for the store unless \
+         it moves its slot over SQL, and that failed: {0}. Let the role connect to a database too, \
+         or list the real standbys by name"
+    )]
+    WouldBeSynchronous(pgthaw_postgres::Error),
+
+    #[error("{0}")]
+    ArchiverInterrupted(&'static str),
+
+    #[error(
+        "the source's WAL differs from the archive's on the same timeline, as after the rollback of \
+         a volume; the two are kept apart, and what follows needs a new backup"
+    )]
+    Rewound,
+
+    #[error("{why}. {recoverable}")]
+    TargetUnreachable { why: String, recoverable: String },
 }
 
 fn io_hint(error: &io::Error) -> &'static str {
@@ -133,6 +160,7 @@ impl Error {
             Self::Hibernator(error) => error.is_permanent(),
             Self::TablespaceCreated { .. }
             | Self::IncompleteBackup(_)
+            | Self::ArchiverInterrupted(_)
             | Self::TargetBusy { .. } => false,
             Self::Target { .. } => self.reason() != "TargetFailed",
             _ => true,
@@ -166,6 +194,11 @@ impl Error {
                 PermissionDenied | ReadOnlyFilesystem | NotADirectory => "TargetNotWritable",
                 _ => "TargetFailed",
             },
+            Self::UnboundedSlot => "UnboundedSlot",
+            Self::WouldBeSynchronous(_) => "WouldBeSynchronous",
+            Self::ArchiverInterrupted(_) => "SourceUnavailable",
+            Self::Rewound => "SourceRewound",
+            Self::TargetUnreachable { .. } => "TargetUnreachable",
             Self::CannotFollow(_) => "CannotFollowPrimary",
         }
     }

@@ -9,7 +9,7 @@ use crate::Result;
 
 const LOOKUPS_AT_ONCE: usize = 32;
 
-/// The sizes of packs and index objects, by name. It may omit some.
+/// The sizes of packs, index objects and pieces of WAL, by name. It may omit some.
 pub(crate) struct Inventory(pub BTreeMap<String, u64>);
 
 /// What is wrong with each of some objects, by name.
@@ -35,10 +35,12 @@ pub(crate) fn noting<T>(
 impl Inventory {
     pub async fn take(repository: &Repository) -> Result<Self> {
         let store = repository.store();
-        let (packs, index) = tokio::try_join!(store.list("packs"), store.list("index"))?;
+        let (packs, index, wal) =
+            tokio::try_join!(store.list("packs"), store.list("index"), store.list("wal"))?;
         let ours = packs
             .into_iter()
             .chain(index)
+            .chain(wal)
             .filter(|it| ObjectId::from_name(&it.name).is_some());
         Ok(Self(ours.map(|it| (it.name, it.bytes)).collect()))
     }

@@ -1,5 +1,6 @@
-//! Backup and restore, and the upkeep of a repository.
+//! Backup, archiving and restore, and the upkeep of a repository.
 
+pub mod archive;
 pub mod backup;
 mod error;
 pub mod expire;
@@ -7,10 +8,12 @@ mod extract;
 mod ingest;
 mod inventory;
 pub mod merge;
+mod pieces;
 mod progress;
 mod resources;
 pub mod restore;
 mod rewrite;
+pub mod survey;
 pub mod verify;
 mod workers;
 

@@ -72,6 +72,39 @@ impl History {
         self.ancestors.iter().map(|a| (a.timeline, a.left_at))
     }
 
+    /// The history of one of its ancestors, or of itself.
+    pub fn as_of(&self, timeline: Timeline) -> Self {
+        if timeline >= self.timeline() {
+            return self.clone();
+        }
+        let earlier = self.ancestors.iter().filter(|a| a.timeline < timeline);
+        let line = |a: &Ancestor| format!("{}\t{}\t{}\n", a.timeline, a.left_at, a.reason);
+        let content = ByteString(
+            earlier
+                .clone()
+                .map(line)
+                .collect::<String>()
+                .into_bytes()
+                .into(),
+        );
+        Self {
+            file: HistoryFile { timeline, content },
+            ancestors: earlier.cloned().collect(),
+        }
+    }
+
+    /// Up to where the WAL of `other`'s own timeline is part of this history, if any of it is.
+    pub fn shares_until(&self, other: &History) -> Option<Lsn> {
+        let timeline = other.timeline();
+        let mut left = self
+            .ancestors()
+            .skip_while(|(ancestor, _)| *ancestor != timeline)
+            .peekable();
+        let is_on_it = left.peek().is_some() || timeline == self.timeline();
+        let until = left.map(|(_, at)| at).min().unwrap_or(Lsn(u64::MAX));
+        (is_on_it && self.as_of(timeline).ancestors == other.ancestors).then_some(until)
+    }
+
     /// The timeline that wrote the byte at `lsn`. A switch point belongs to the new timeline.
     pub fn timeline_at(&self, lsn: Lsn) -> Timeline {
         self.lineage_of(lsn).0

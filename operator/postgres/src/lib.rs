@@ -13,8 +13,10 @@ mod manifest;
 mod postmaster;
 mod recovery;
 mod replication;
+mod slot;
 mod tar;
 mod values;
+mod wal_record;
 mod wal_scanner;
 mod wal_stream;
 
@@ -27,10 +29,12 @@ pub use history::History;
 pub use manifest::amend_manifest;
 pub use postmaster::{Postmaster, PostmasterState};
 pub use recovery::{
-    Neutralised, Prepared, RecoveryPlan, Settings, parse_buffers, prepare_recovery,
+    Neutralised, Prepared, RecoveryPlan, Settings, Stop, parse_buffers, prepare_recovery,
 };
 pub use replication::{Replication, Server};
+pub use slot::SlotName;
 pub use tar::TarReader;
 pub use values::{Lsn, SystemId, Timeline, WalSegmentSize};
-pub use wal_scanner::{WalRecord, WalScanner};
-pub use wal_stream::{WalEvent, WalStream};
+pub use wal_record::{Effect, WalGeometry, WalRecord, confine_tablespace};
+pub use wal_scanner::WalScanner;
+pub use wal_stream::{Acknowledger, WalEvent, WalStream};

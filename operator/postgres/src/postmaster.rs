@@ -35,6 +35,8 @@ impl Postmaster {
             state: match line(8) {
                 "ready" => PostmasterState::Open,
                 "starting" | "" => PostmasterState::Starting,
+                // What it says while it recovers with its doors shut.
+                "standby" if !data_dir.join("standby.signal").exists() => PostmasterState::Starting,
                 _ => PostmasterState::Closed,
             },
             host: match line(6) {

@@ -3,7 +3,9 @@
 use std::str::FromStr;
 
 use crate::connection::Purpose;
-use crate::{Connection, Dsn, Error, History, Lsn, Result, SystemId, Timeline, WalSegmentSize};
+use crate::{
+    Connection, Dsn, Error, History, Lsn, Result, SystemId, Timeline, WalGeometry, WalSegmentSize,
+};
 
 const SUPPORTED_MAJORS: std::ops::RangeInclusive<u32> = 14..=18;
 
@@ -20,6 +22,15 @@ pub struct Server {
     pub block_size: u32,
     pub wal_block_size: u32,
     pub in_recovery: bool,
+}
+
+impl Server {
+    pub fn wal_geometry(&self) -> WalGeometry {
+        WalGeometry {
+            segment_size: self.wal_segment_size,
+            page_size: self.wal_block_size,
+        }
+    }
 }
 
 pub struct Replication {
@@ -83,6 +94,12 @@ impl Replication {
     /// A setting's value as `SHOW` prints it. Like any error, a failure drops a temporary slot.
     pub async fn show(&mut self, setting: &str) -> Result<String> {
         show(&mut self.connection, setting).await
+    }
+
+    /// How far the server has flushed its WAL by now.
+    pub async fn position(&mut self) -> Result<(Timeline, Lsn)> {
+        let system = self.connection.query_one("IDENTIFY_SYSTEM").await?;
+        Ok((system.parse(1)?, system.parse(2)?))
     }
 
     pub async fn history(&mut self, timeline: Timeline) -> Result<History> {

@@ -1,48 +1,19 @@
-//! Finds the records in a stream of WAL, reading only their headers.
+//! Finds the records in a stream of WAL, reading only their first bytes.
 
 use crate::control_file::field;
-use crate::{Error, Lsn, Result, WalSegmentSize};
+use crate::wal_record::{RECORD_HEAD, RECORD_HEADER, is_switch};
+use crate::{Error, Lsn, Result, WalGeometry, WalRecord};
 
-const DEFAULT_PAGE_SIZE: u32 = 8192;
-const SHORT_PAGE_HEADER: u64 = 24;
-/// The first page of a segment also describes the cluster.
-const LONG_PAGE_HEADER: u64 = 40;
-const RECORD_HEADER: usize = 24;
 const ALIGNMENT: u64 = 8;
 
 /// Page flags: it starts with the rest of a record, or in place of a rest that a crash lost.
 const CONTINUES_RECORD: u16 = 0x0001;
 const OVERWRITES_RECORD: u16 = 0x0008;
 
-/// Resource managers with one of their operations.
-const XLOG_SWITCH: (u8, u8) = (0, 0x40);
-const TABLESPACE_CREATE: (u8, u8) = (5, 0x00);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct WalRecord {
-    pub start: Lsn,
-    /// Where replay stands after this record.
-    pub end: Lsn,
-    /// Its length, header included.
-    pub len: u32,
-    pub transaction: u32,
-    pub resource_manager: u8,
-    /// The resource manager's half of `xl_info`.
-    pub operation: u8,
-}
-
-impl WalRecord {
-    /// Replaying such a record writes to the path that the tablespace has at the source.
-    pub fn creates_tablespace(&self) -> bool {
-        (self.resource_manager, self.operation) == TABLESPACE_CREATE
-    }
-}
-
 /// An incremental reader of WAL, in constant memory. It checks page addresses, lengths and each
 /// record's link to the one before, but not CRCs.
 pub struct WalScanner {
-    segment_size: WalSegmentSize,
-    page_size: u64,
+    geometry: WalGeometry,
     /// The next byte it needs.
     position: Lsn,
     /// The end of the bytes fed last.
@@ -50,13 +21,15 @@ pub struct WalScanner {
     /// Where the last whole record started and ended.
     previous: Option<Lsn>,
     boundary: Lsn,
-    page_header: [u8; LONG_PAGE_HEADER as usize],
+    page_header: [u8; 40],
     record: Option<PartialRecord>,
+    /// It has yet to pass the rest of a record that began before its first page.
+    seeking: bool,
 }
 
 struct PartialRecord {
     start: Lsn,
-    header: [u8; RECORD_HEADER],
+    header: [u8; RECORD_HEAD],
     seen: u64,
 }
 
@@ -68,11 +41,12 @@ impl PartialRecord {
 }
 
 impl WalScanner {
-    /// Reads from `first_record` on; earlier bytes are ignored.
-    pub fn new(segment_size: WalSegmentSize, first_record: Lsn) -> Self {
+    /// Reads from `first_record` on, or from the first record of the page that starts there.
+    /// Earlier bytes are ignored.
+    pub fn new(geometry: WalGeometry, first_record: Lsn) -> Self {
         Self {
-            segment_size,
-            page_size: DEFAULT_PAGE_SIZE.into(),
+            geometry,
+            seeking: first_record.0.is_multiple_of(geometry.page_bytes()),
             position: first_record,
             fed_to: Lsn(0),
             previous: None,
@@ -80,12 +54,6 @@ impl WalScanner {
             page_header: [0; _],
             record: None,
         }
-    }
-
-    /// For a server built with another `wal_block_size` than 8 KiB.
-    pub fn with_page_size(mut self, bytes: u32) -> Self {
-        self.page_size = bytes.max(1024).into();
-        self
     }
 
     /// Forgets what it read past a timeline switch. This matters only if whole records lie there,
@@ -116,17 +84,13 @@ impl WalScanner {
             return Err(self.invalid("the bytes here are missing"));
         }
         self.fed_to = start.plus(bytes.len() as u64);
+        let page_size = self.geometry.page_bytes();
         while self.position < self.fed_to {
-            let in_page = self.position.0 % self.page_size;
+            let in_page = self.position.0 % page_size;
             let page = Lsn(self.position.0 - in_page);
             let rest = &bytes[(self.position.0 - start.0) as usize..];
-            let rest = &rest[..rest.len().min((self.page_size - in_page) as usize)];
-            let opens_segment = self.segment_size.segment_start(page) == page;
-            let header_len = if opens_segment {
-                LONG_PAGE_HEADER
-            } else {
-                SHORT_PAGE_HEADER
-            };
+            let rest = &rest[..rest.len().min((page_size - in_page) as usize)];
+            let header_len = self.geometry.header_len(page);
             if in_page < header_len {
                 let len = fill(&mut self.page_header[..header_len as usize], in_page, rest);
                 self.position = self.position.plus(len);
@@ -146,6 +110,14 @@ impl WalScanner {
         let rest_of_record = u32::from_ne_bytes(field(&self.page_header, 16));
         if address != page.0 {
             return Err(self.invalid("the page belongs elsewhere"));
+        }
+        if self.seeking {
+            let rest = u64::from(rest_of_record) * u64::from(flags & CONTINUES_RECORD);
+            let next_page = page.plus(self.geometry.page_bytes());
+            let end = self.position.plus(rest.next_multiple_of(ALIGNMENT));
+            (self.position, self.seeking) = (end.min(next_page), end > next_page);
+            self.boundary = self.position;
+            return Ok(());
         }
         if flags & OVERWRITES_RECORD != 0 {
             self.record = None;
@@ -169,9 +141,13 @@ impl WalScanner {
         });
         let taken = match record.len() {
             Some(len) if record.seen >= RECORD_HEADER as u64 => {
-                (len - record.seen).min(bytes.len() as u64)
+                let taken = (len - record.seen).min(bytes.len() as u64);
+                if record.seen < RECORD_HEAD as u64 {
+                    fill(&mut record.header, record.seen, &bytes[..taken as usize]);
+                }
+                taken
             }
-            _ => fill(&mut record.header, record.seen, bytes),
+            _ => fill(&mut record.header[..RECORD_HEADER], record.seen, bytes),
         };
         record.seen += taken;
         self.position = self.position.plus(taken);
@@ -190,24 +166,18 @@ impl WalScanner {
         if self.previous.is_some_and(|previous| previous != link) {
             return Err(self.invalid("a record does not follow the one before"));
         }
-        let (resource_manager, operation) = (record.header[17], record.header[16] & 0xF0);
         // A switch takes up the rest of its segment.
-        let alignment = match (resource_manager, operation) {
-            XLOG_SWITCH => self.segment_size.bytes(),
-            _ => ALIGNMENT,
+        let alignment = if is_switch(&record.header) {
+            self.geometry.segment_size.bytes()
+        } else {
+            ALIGNMENT
         };
         let end = self
             .position
             .plus(self.position.0.wrapping_neg() % alignment);
         (self.position, self.boundary, self.previous) = (end, end, Some(record.start));
-        Ok(WalRecord {
-            start: record.start,
-            end,
-            len: record.seen as u32,
-            transaction: u32::from_ne_bytes(field(&record.header, 4)),
-            resource_manager,
-            operation,
-        })
+        let head = &record.header[..RECORD_HEAD.min(record.seen as usize)];
+        Ok(WalRecord::parse(record.start, end, head))
     }
 
     fn invalid(&self, problem: &'static str) -> Error {

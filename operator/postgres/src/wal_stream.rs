@@ -1,15 +1,17 @@
 //! Streams WAL across timelines without ever being in the server's way.
 
 use std::io;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
+use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep, timeout};
 
 use crate::connection::{Endpoint, Purpose, tag};
 use crate::replication::quote_identifier;
+use crate::wal_record::{EPOCH_MICROS, server_time};
 use crate::{Error, History, Lsn, Replication, Result, Row, Timeline};
 
 /// The server sends at most 128 KiB a message.
@@ -18,8 +20,6 @@ const LONGEST_STATUS_INTERVAL: Duration = Duration::from_secs(5);
 /// Each status asks for an answer, so this much silence means that the server is gone.
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 const SHUTDOWN_PROBE_INTERVAL: Duration = Duration::from_secs(3);
-/// From 1970 to 2000, where PostgreSQL's clock starts.
-const POSTGRES_EPOCH: Duration = Duration::from_secs(946_684_800);
 
 const UNDEFINED_FILE: &str = "58P01";
 const CANNOT_CONNECT_NOW: &str = "57P03";
@@ -35,17 +35,34 @@ pub enum WalEvent {
     /// The timeline ended at `at`, and anything received past that is void. Data resumes on the
     /// new timeline from the start of the segment that holds `at`.
     Switched { history: History, at: Lsn },
-    /// The server is alive, and has sent everything before `wal_end`.
-    Keepalive { wal_end: Lsn },
+    /// The server is alive, and its clock said this.
+    Keepalive { time: Timestamp },
 }
 
 /// A running stream of WAL. Dropping it closes the session, and so drops a temporary slot.
 pub struct WalStream {
     events: mpsc::Receiver<Result<WalEvent>>,
+    acknowledger: Acknowledger,
     task: JoinHandle<()>,
 }
 
+/// Moves a stream's slot.
+#[derive(Clone)]
+pub struct Acknowledger(mpsc::Sender<Lsn>);
+
+impl Acknowledger {
+    /// Reports a flush, and takes it back at once, so that a stopping server never waits for the
+    /// next one. First make sure that the session cannot be a synchronous standby.
+    pub fn acknowledge(&self, stored: Lsn) {
+        let _ = self.0.try_send(stored);
+    }
+}
+
 impl WalStream {
+    pub fn acknowledger(&self) -> Acknowledger {
+        self.acknowledger.clone()
+    }
+
     /// The next event. Cancel-safe. An error ends the stream.
     pub async fn next(&mut self) -> Result<WalEvent> {
         self.events.recv().await.unwrap_or_else(|| Err(ended()))
@@ -59,8 +76,8 @@ impl Drop for WalStream {
 }
 
 impl Replication {
-    /// Streams from `start` on. It reports nothing as flushed, so the server never takes it for a
-    /// synchronous standby, and `slot` does not advance.
+    /// Streams from `start` on. Unasked, it reports nothing as flushed, so the server never takes
+    /// it for a synchronous standby, and `slot` does not advance.
     pub async fn stream_wal(
         mut self,
         slot: Option<&str>,
@@ -70,7 +87,9 @@ impl Replication {
         let mut status_timer = interval(status_interval(&self.show("wal_sender_timeout").await?));
         status_timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
+        let (acknowledger, stored) = mpsc::channel(QUEUED_EVENTS);
         let mut receiver = Receiver {
+            stored,
             session: self,
             slot: slot.map(quote_identifier),
             timeline,
@@ -85,7 +104,11 @@ impl Replication {
             drop(receiver);
             let _ = sender.send(Err(error)).await;
         });
-        Ok(WalStream { events, task })
+        Ok(WalStream {
+            events,
+            acknowledger: Acknowledger(acknowledger),
+            task,
+        })
     }
 }
 
@@ -104,6 +127,7 @@ struct Receiver {
     timeline: Timeline,
     received: Lsn,
     status_timer: Interval,
+    stored: mpsc::Receiver<Lsn>,
     events: mpsc::Sender<Result<WalEvent>>,
 }
 
@@ -143,6 +167,11 @@ impl Receiver {
         loop {
             let message = tokio::select! {
                 biased;
+                Some(stored) = self.stored.recv() => {
+                    self.report(stored, false).await?;
+                    self.send_status(false).await?;
+                    continue;
+                }
                 message = self.session.connection.receive() => message?,
                 _ = self.status_timer.tick() => {
                     if listening_since.elapsed() > SILENCE_LIMIT {
@@ -181,9 +210,11 @@ impl Receiver {
                 .await
             }
             b'k' => {
-                let (wal_end, _time) = (Lsn(body.try_get_u64()?), body.try_get_u64()?);
-                // A consumer that is behind has no use for it.
-                let _ = self.events.try_send(Ok(WalEvent::Keepalive { wal_end }));
+                let (_sent, time) = (body.try_get_u64()?, body.try_get_i64()?);
+                if let Some(time) = server_time(time) {
+                    // A consumer that is behind has no use for it.
+                    let _ = self.events.try_send(Ok(WalEvent::Keepalive { time }));
+                }
                 if body.try_get_u8()? != 0 {
                     self.send_status(false).await?;
                 }
@@ -213,12 +244,14 @@ impl Receiver {
 
     /// With nothing flushed, a stopping server waits only until `written` has caught up.
     async fn send_status(&mut self, ask_for_answer: bool) -> Result<()> {
-        let now = (SystemTime::UNIX_EPOCH + POSTGRES_EPOCH)
-            .elapsed()
-            .unwrap_or_default();
-        let (written, flushed, applied) = (self.received.0, 0, 0);
+        self.report(Lsn(0), ask_for_answer).await
+    }
+
+    async fn report(&mut self, flushed: Lsn, ask_for_answer: bool) -> Result<()> {
+        let now = Timestamp::now().as_microsecond() - EPOCH_MICROS;
+        let (written, flushed, applied) = (self.received.0, flushed.0, 0);
         let mut status = vec![b'r'];
-        for value in [written, flushed, applied, now.as_micros() as u64] {
+        for value in [written, flushed, applied, now as u64] {
             status.put_u64(value);
         }
         status.push(ask_for_answer.into());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{BackupId, Error, Generation, Ledger, Manifest, Result};
+use crate::{BackupId, Error, Generation, Ledger, Manifest, Reel, Result};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -14,6 +14,9 @@ pub struct Catalog {
     pub(crate) id: Uuid,
     /// In the order in which they finished.
     pub backups: Vec<Manifest>,
+    /// In the order in which they were begun.
+    #[serde(default)]
+    pub reels: Vec<Reel>,
     /// The names of objects in which `verify` found damage.
     #[serde(default)]
     pub damaged: BTreeSet<String>,
@@ -29,10 +32,15 @@ impl Catalog {
         Self {
             id: Uuid::now_v7(),
             backups: Vec::new(),
+            reels: Vec::new(),
             damaged: BTreeSet::new(),
             ledger: Ledger::default(),
             oldest_version: 1,
         }
+    }
+
+    pub fn id(&self) -> Uuid {
+        self.id
     }
 
     pub fn get(&self, id: &BackupId) -> Result<&Manifest> {

@@ -7,6 +7,7 @@ mod file_set;
 mod file_set_builder;
 mod format;
 mod ledger;
+mod pieces;
 mod read_plan;
 mod repository;
 mod store;
@@ -27,9 +28,12 @@ pub use self::{
         manifest::{BackupId, Cluster, FileSetRef, HotSetRef, Manifest, Tablespace, Totals},
         object::{BlobRef, ObjectId, ObjectKind, RunId},
         pack::Pack,
+        piece::{PieceBuilder, PieceDecoder, PieceHeader},
+        reel::{Commit, Record, Reel, Tip},
         seal::{Keys, PageHash},
     },
     ledger::{Generation, Ledger},
+    pieces::Pieces,
     read_plan::{Fetched, ReadPlan, Request},
     repository::Repository,
     store::{Cloud, Credentials, LinkModel, Listed, Location, Sample, Store},

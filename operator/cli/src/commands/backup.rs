@@ -4,12 +4,11 @@ use std::time::Instant;
 
 use bytesize::ByteSize;
 use pgthaw_engine::{Progress, backup};
-use pgthaw_postgres::{Dsn, SystemId};
 use serde::Serialize;
 
 use super::list::Entry;
 use crate::{
-    arguments::{JobsArgs, RepositoryArgs},
+    arguments::{JobsArgs, RepositoryArgs, SourceArgs},
     console::Console,
     failure::Failure,
     report::Answer,
@@ -20,22 +19,12 @@ pub struct Args {
     #[command(flatten)]
     repository: RepositoryArgs,
 
-    /// The server, as a libpq URI or as key=value pairs. The PG* variables fill in the rest
-    #[arg(
-        long,
-        value_name = "DSN",
-        env = "PGTHAW_SOURCE",
-        hide_env_values = true
-    )]
-    source: String,
+    #[command(flatten)]
+    source: SourceArgs,
 
     /// Store every page, sharing none with earlier backups
     #[arg(long)]
     full: bool,
-
-    /// Confirm that the source is now this cluster, after it was recreated or upgraded
-    #[arg(long, value_name = "SYSTEM_ID")]
-    new_cluster: Option<SystemId>,
 
     /// Keep a backup whose pages fail their checksums at the source, marked as damaged
     #[arg(long)]
@@ -64,9 +53,9 @@ impl Args {
     pub async fn run(self, console: &Console) -> Result<Answer, Failure> {
         let began = Instant::now();
         let options = backup::Options {
-            source: Dsn::parse(&self.source)?,
+            source: self.source.dsn()?,
             full: self.full,
-            new_cluster: self.new_cluster,
+            new_cluster: self.source.new_cluster,
             keep_damaged: self.keep_damaged,
             pin: self.pin,
             request_id: self.request_id,

@@ -46,6 +46,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     keep_monthly: Option<usize>,
 
+    /// Keep what restores to any time this far back, and no older WAL [default: all WAL after the oldest backup that stays]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    keep_wal: Option<Duration>,
+
     /// Remove this backup, whatever the policy
     #[arg(long, value_name = "ID")]
     backup: Vec<BackupId>,
@@ -85,6 +89,7 @@ impl Args {
                 weekly: self.keep_weekly,
                 monthly: self.keep_monthly,
             },
+            keep_wal: self.keep_wal,
             remove: self.backup,
             grace: self.grace,
             merge_below: f64::from(self.merge_below) / 100.0,

@@ -5,6 +5,7 @@ use std::fmt;
 use bytesize::ByteSize;
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
+use pgthaw_engine::survey::Survey;
 use pgthaw_postgres::{Lsn, SystemId, Timeline};
 use pgthaw_repository::{BackupId, HotSetRef, Manifest, Repository};
 use serde::Serialize;
@@ -110,9 +111,22 @@ impl Args {
     pub async fn run(self) -> Result<Answer, Failure> {
         let (repository, catalog) = Repository::open(self.repository.store()?).await?;
         let backups: Vec<_> = catalog.backups.iter().map(Entry::from).collect();
+        let windows = Survey::take(&repository, &catalog)
+            .await?
+            .windows(&catalog.backups);
+        let mut text = table(&backups);
+        for window in &windows {
+            if let Some(from) = window.gap_from_lsn {
+                text += &format!(
+                    "\nGap: the WAL from {from} to {} is missing",
+                    window.start_lsn
+                );
+            }
+            text += &format!("\nRecoverable: {window}");
+        }
         Ok(Answer {
-            text: table(&backups),
-            json: json!({"backups": backups, "encrypted": repository.is_encrypted()}),
+            text,
+            json: json!({"backups": backups, "windows": windows, "encrypted": repository.is_encrypted()}),
             failure: None,
             brief: Some(json!({"backups": backups.len(), "newest": backups.last()})),
         })

@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+pub mod archive;
 pub mod backup;
 pub mod expire;
 pub mod list;

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use pgthaw_engine::{
     Progress,
-    restore::{self, Destination, Need, Outcome, Overwrite},
+    restore::{self, Destination, Need, Outcome, Overwrite, Plan, Recovery, Target},
 };
-use pgthaw_postgres::Dsn;
-use pgthaw_repository::{BackupId, Manifest};
+use pgthaw_postgres::{Dsn, Lsn};
+use pgthaw_repository::BackupId;
 use serde_json::json;
 
 use crate::{
-    arguments::{JobsArgs, RepositoryArgs},
+    arguments::{JobsArgs, RepositoryArgs, time},
     console::Console,
     failure::Failure,
     report::{self, Answer},
@@ -27,14 +27,31 @@ pub struct Args {
     #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
     to: Option<PathBuf>,
 
-    /// The backup to restore [default: the newest]
+    /// The backup to restore. By itself it replays no archived WAL [default: the newest that leads to the target]
     #[arg(long, value_name = "ID")]
     backup: Option<BackupId>,
 
-    /// Make the copy a standby of this primary, which must be reachable and still have the WAL
+    /// Stop after the last transaction that committed by this time, such as 2027-01-04T18:00:00Z
+    #[arg(long, value_name = "RFC3339", value_parser = time, group = "target")]
+    time: Option<jiff::Timestamp>,
+
+    /// Stop at this position in the WAL
+    #[arg(long, group = "target")]
+    lsn: Option<Lsn>,
+
+    /// Stop at this restore point, from pg_create_restore_point()
+    #[arg(long, group = "target")]
+    name: Option<String>,
+
+    /// Go to the end of the archive, which is the default without --backup
+    #[arg(long, group = "target")]
+    latest: bool,
+
+    /// Make the copy a standby of this primary, which must be reachable and have the WAL that the archive lacks
     #[arg(
         long,
         value_name = "DSN",
+        group = "target",
         env = "PGTHAW_STANDBY",
         hide_env_values = true
     )]
@@ -53,7 +70,7 @@ pub struct Args {
     overwrite: Option<Option<String>>,
 
     /// Take a postmaster.pid that is older than this for a crashed server's
-    #[arg(long, value_name = "RFC3339", requires = "overwrite")]
+    #[arg(long, value_name = "RFC3339", value_parser = time, requires = "overwrite")]
     stopped_before: Option<jiff::Timestamp>,
 
     /// Do not wait for the files to reach the disk. A crash soon after can then corrupt the copy
@@ -95,10 +112,18 @@ impl Args {
             return Ok(restored(&outcome));
         }
         let standby = self.standby.as_deref().map(Dsn::parse).transpose()?;
-        let (repository, backup) =
-            restore::choose(self.repository.store()?, self.backup.as_ref()).await?;
+        let target = (standby.map(Target::Standby))
+            .or(self.time.map(Target::Time))
+            .or(self.lsn.map(Target::Lsn))
+            .or(self.name.map(Target::Name))
+            .unwrap_or(match self.backup {
+                Some(_) if !self.latest => Target::EndOfBackup,
+                _ => Target::EndOfArchive,
+            });
+        let (repository, plan) =
+            Plan::make(self.repository.store()?, self.backup.as_ref(), target).await?;
         let Some(data_dir) = data_dir else {
-            return Ok(planned(&backup));
+            return Ok(planned(&plan));
         };
         let options = restore::Options {
             destination: Destination {
@@ -106,7 +131,6 @@ impl Args {
                 wal_dir: self.wal_dir,
                 tablespaces: self.tablespace,
             },
-            standby,
             overwrite: self.overwrite.map(|token| Overwrite {
                 token,
                 stopped_before: self.stopped_before,
@@ -120,22 +144,37 @@ impl Args {
         let outcome = console
             .following(
                 &progress,
-                restore::run(&repository, &backup, &options, &progress),
+                restore::run(&repository, &plan, &options, &progress),
             )
             .await?;
         Ok(restored(&outcome))
     }
 }
 
-fn planned(backup: &Manifest) -> Answer {
-    let required = Need::all(backup).bytes;
+fn describe(recovery: &Recovery) -> String {
+    let last_commit = recovery
+        .last_commit
+        .map(|time| format!("; its last commit was at {time}"));
+    format!(
+        "The server replays {} of archived WAL, up to {} on timeline {}{}",
+        ByteSize(recovery.wal_bytes),
+        recovery.lsn,
+        recovery.timeline,
+        last_commit.unwrap_or_default()
+    )
+}
+
+fn planned(plan: &Plan) -> Answer {
+    let (backup, required) = (&plan.backup, Need::all(plan).bytes);
+    let recovery = plan.replay.as_ref().map(Recovery::from);
     let mut lines = vec![format!(
         "Would restore backup {} of PostgreSQL {}: {}, needing {} free",
         backup.id,
         backup.cluster.major,
-        ByteSize(backup.size_bytes()),
+        ByteSize(plan.size_bytes()),
         ByteSize(required)
     )];
+    lines.extend(recovery.iter().map(describe));
     let mut tablespaces = Vec::new();
     for tablespace in &backup.tablespaces {
         lines.push(format!(
@@ -149,10 +188,11 @@ fn planned(backup: &Manifest) -> Answer {
     let result = json!({
         "backup": backup.id,
         "postgresMajor": backup.cluster.major,
-        "sizeBytes": backup.size_bytes(),
+        "sizeBytes": plan.size_bytes(),
         "requiredBytes": required,
         "files": backup.files(),
-        "walBytes": Need::wal(backup).bytes,
+        "walBytes": Need::wal(plan).bytes,
+        "recovery": recovery,
         "tablespaces": tablespaces,
     });
     Answer::new(lines.join("\n"), &result)
@@ -180,6 +220,7 @@ fn restored(outcome: &Outcome) -> Answer {
             ByteSize(outcome.fetched_bytes)
         ),
     ];
+    lines.extend(outcome.recovery.iter().map(describe));
     if outcome.reused_bytes > 0 {
         lines.push(format!(
             "{} was there already",

@@ -17,7 +17,7 @@ pub struct Args {
     #[command(flatten)]
     repository: RepositoryArgs,
 
-    /// Check only this backup [default: all]
+    /// Check only this backup [default: all, and the WAL archive]
     #[arg(long, value_name = "ID")]
     backup: Option<BackupId>,
 
@@ -47,14 +47,18 @@ impl Args {
 
         let describe = |damage: &verify::Damage| {
             let effect = match damage.backups.len() {
+                0 if damage.wal => "no recovery can pass that point of the WAL".to_owned(),
                 0 => "no restore needs that part".to_owned(),
                 _ => format!("it affects {}", damage.backups.iter().join(", ")),
             };
             format!("{}: {}; {effect}", damage.object, damage.fault)
         };
+        let wal = (verified.wal_pieces > 0)
+            .then(|| format!(" and {} pieces of WAL", verified.wal_pieces));
         let summary = format!(
-            "Checked {} backups, reading {}: {} damaged objects",
+            "Checked {} backups{}, reading {}: {} damaged objects",
             verified.backups,
+            wal.unwrap_or_default(),
             ByteSize(verified.read_bytes),
             verified.damaged.len()
         );

@@ -1,5 +1,9 @@
 //! The binary as its users meet it, against real servers and stores.
 
+mod archive_faults;
+mod archive_upkeep;
+mod archiver;
+mod archiving;
 mod bad_input;
 mod chains;
 mod damage;
@@ -10,6 +14,7 @@ mod in_place;
 mod interruptions;
 mod lineage;
 mod output;
+mod point_in_time;
 mod prewarm;
 mod settings;
 mod sidecar;

@@ -2,16 +2,10 @@
 
 use pgthaw_testkit::{Fault, Port, Postgres, verify_backup};
 
+use crate::archiving::{bounded, recycle_wal};
 use crate::support::{
     PERMANENT, RETRYABLE, Site, assert_cannot_start, is_absent_or_empty, shop, trade,
 };
-
-fn recycle_wal(primary: &Postgres) {
-    for _ in 0..3 {
-        trade(primary);
-        primary.sql("SELECT pg_switch_wal(); CHECKPOINT");
-    }
-}
 
 #[test]
 fn a_restored_standby_follows_its_primary_with_a_password_that_needs_quoting() {
@@ -102,4 +96,25 @@ fn wal_that_is_recycled_during_the_restore_never_leaves_a_stale_standby() {
 
     restore.wait().expect_code(PERMANENT).says("WAL");
     assert_cannot_start(&data);
+}
+
+#[test]
+fn the_archive_bridges_wal_that_the_primary_has_recycled_even_across_a_failover() {
+    let (mut site, mut archiver) = Site::archived(bounded());
+    let successor = site.source.standby();
+    recycle_wal(&site.source);
+    site.await_archived(&site.source, &mut archiver);
+    successor.catch_up_with(&site.source);
+    site.source.stop();
+    drop(archiver);
+    successor.promote();
+    let mut archiver = site.start_archiver(&successor);
+    recycle_wal(&successor);
+    site.await_archived(&successor, &mut archiver);
+    successor.wait_for("CHECKPOINT; SELECT bool_and(name !~ '^00000001') FROM pg_ls_waldir()");
+
+    let standby = site.recover(&["--standby", &successor.dsn()]);
+    trade(&successor);
+    standby.catch_up_with(&successor);
+    assert_eq!(standby.contents(), successor.contents());
 }

@@ -2,7 +2,7 @@
 
 mod files;
 mod hot_set;
-mod lineage;
+pub(crate) mod lineage;
 mod wal;
 
 use std::sync::Arc;
@@ -88,12 +88,7 @@ async fn take(
     progress: &Progress,
 ) -> Result<Manifest> {
     let (server, same_server) = (source.server().clone(), source.dsn());
-    let cluster = Cluster {
-        system_id: server.system_id,
-        major: server.major,
-        block_size: server.block_size,
-        wal_segment_size: server.wal_segment_size,
-    };
+    let cluster = Cluster::from(&server);
     lineage::admit(catalog, cluster.system_id, options.new_cluster)?;
     let history = source.history(server.timeline).await?;
     let position = (!server.in_recovery).then_some(server.flush_lsn);

@@ -1,7 +1,8 @@
 //! Stores the WAL that makes a backup consistent, while the backup runs.
 
 use pgthaw_postgres::{
-    DataPath, History, Lsn, Server, Timeline, WalEvent, WalScanner, WalSegmentSize, WalStream,
+    DataPath, Effect, History, Lsn, Server, Timeline, WalEvent, WalScanner, WalSegmentSize,
+    WalStream,
 };
 use pgthaw_repository::FileSetRef;
 use tokio::sync::oneshot;
@@ -38,7 +39,7 @@ pub async fn store(
         next: segment_size.segment_start(start),
     };
     let mut histories = vec![history];
-    let mut scanner = WalScanner::new(segment_size, start).with_page_size(server.wal_block_size);
+    let mut scanner = WalScanner::new(server.wal_geometry(), start);
     let mut tablespace_created = None;
     let mut stop: Option<Stop> = None;
     let stop = loop {
@@ -52,7 +53,7 @@ pub async fn store(
             event = stream.next() => match event? {
                 WalEvent::Data { start, bytes, .. } => {
                     scanner.feed(start, &bytes, |record| {
-                        if record.creates_tablespace() {
+                        if record.effect == Some(Effect::CreateTablespace) {
                             tablespace_created.get_or_insert(record.start);
                         }
                     })?;

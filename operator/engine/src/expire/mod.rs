@@ -1,7 +1,8 @@
-//! Unlists backups, and reclaims the bytes that those left do not need.
+//! Unlists backups and archived WAL, and reclaims the bytes that those left do not need.
 
 mod policy;
 mod usage;
+mod wal;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -20,12 +21,15 @@ use crate::{
     inventory::Inventory,
     merge::{self, Merged},
     rewrite::{Rewriter, Rewritten},
+    survey::Survey,
 };
 
 const DELETES_AT_ONCE: usize = 64;
 
 pub struct Options {
     pub policy: Policy,
+    /// How far back any time can be restored to. By default, to the oldest backup that stays.
+    pub keep_wal: Option<Duration>,
     /// These go whatever the policy says.
     pub remove: Vec<BackupId>,
     /// How long an unneeded object stays, for restores and writers that are under way.
@@ -48,7 +52,7 @@ pub struct Expired {
     pub deleted_bytes: u64,
     /// Unneeded, but within the grace period.
     pub waiting_bytes: u64,
-    /// What is left in packs and indexes.
+    /// What is left in packs, indexes and the WAL archive.
     pub stored_bytes: u64,
 }
 
@@ -60,7 +64,9 @@ pub async fn run(
 ) -> Result<Expired> {
     let inventory = Inventory::take(repository).await?;
     let health = Usage::of(repository, &inventory, &catalog).await?;
-    let unlist = |catalog: &mut Catalog| unlist(catalog, &health, options, Timestamp::now());
+    let survey = Survey::take(repository, &catalog).await?;
+    let unlist =
+        |catalog: &mut Catalog| unlist(catalog, &health, &survey, options, Timestamp::now());
     let mut expired = Expired::default();
     if options.dry_run {
         expired.backups = unlist(&mut catalog)?;
@@ -101,6 +107,7 @@ pub async fn run(
 fn unlist(
     catalog: &mut Catalog,
     health: &Usage,
+    survey: &Survey,
     options: &Options,
     now: Timestamp,
 ) -> Result<Vec<Verdict>> {
@@ -119,7 +126,13 @@ fn unlist(
         .for_each(|backup| backup.broken = health.is_broken(backup));
     let mut verdicts = options.policy.judge(&others, now);
     let mut clusters = BTreeSet::new();
+    let anchors = options
+        .keep_wal
+        .map(|window| wal::anchors(survey, &others, window, now));
     for (backup, verdict) in others.iter().zip(&mut verdicts).rev() {
+        if anchors.as_ref().is_some_and(|it| it.contains(&backup.id)) {
+            verdict.kept_by.push("start of the WAL window");
+        }
         let is_safe = backup.is_restorable() && !health.is_doubtful(backup);
         if is_safe && clusters.insert(backup.cluster.system_id) && verdict.kept_by.is_empty() {
             verdict.kept_by.push("newest that is clear of damage");
@@ -137,6 +150,9 @@ fn unlist(
         .map(|it| &it.id)
         .collect();
     catalog.backups.retain(|backup| kept.contains(&backup.id));
+    others.retain(|backup| kept.contains(&backup.id));
+    let unneeded = wal::unneeded(survey, &others, options.keep_wal, now);
+    catalog.reels.retain(|reel| !unneeded.contains(&reel.id));
     Ok(verdicts)
 }
 
@@ -246,12 +262,12 @@ async fn sweep(repository: &Repository, grace: Duration, expired: &mut Expired) 
                  back, or remove the backup with `pgthaw expire --backup {id}`"
             );
         }
-        // A backup that was listed meanwhile needs objects that look unneeded.
+        // A backup or reel that was listed meanwhile needs objects that look unneeded.
         let change = |catalog: &mut Catalog| {
             let is_needed = |name: &str| usage.unknown.is_some() || usage.needs(name);
             Ok::<_, Error>(
                 usage
-                    .covers(&catalog.backups)
+                    .covers(catalog)
                     .then(|| sentence(catalog, &inventory, is_needed, grace)),
             )
         };

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
-use pgthaw_repository::{BackupId, BlobRef, Catalog, Manifest, ObjectId, PackUse, Repository};
+use pgthaw_repository::{
+    BackupId, BlobRef, Catalog, Manifest, ObjectId, PackUse, Repository, RunId,
+};
 
 use crate::{
     Result,
@@ -20,6 +22,7 @@ const LEAN: f64 = 0.03;
 pub(super) struct Usage {
     roots: BTreeSet<BlobRef>,
     objects: BTreeSet<ObjectId>,
+    reels: BTreeSet<RunId>,
     /// By the backup that needs most of each. Along a chain, the others need only part of that.
     packs: BTreeMap<ObjectId, PackUse>,
     /// Packs that cannot be emptied, since a backup that needs them cannot be rewritten.
@@ -48,7 +51,11 @@ impl Usage {
             (backup, set, files, !faults.is_empty())
         };
         let mut opened = std::pin::pin!(stream::iter(sets).map(open).buffered(BACKUPS_AT_ONCE));
-        let mut usage = Self::default();
+        let reels = catalog.reels.iter().map(|reel| reel.id).collect();
+        let mut usage = Self {
+            reels,
+            ..Default::default()
+        };
         while let Some((backup, set, files, has_faults)) = opened.next().await {
             let backup: &Manifest = backup;
             usage.roots.insert(set.root);
@@ -90,18 +97,24 @@ impl Usage {
             .any(|set| self.doubtful.contains(&set.root))
     }
 
-    /// Whether it knows all that these need.
-    pub fn covers(&self, backups: &[Manifest]) -> bool {
-        backups
+    /// Whether it knows all that the catalog needs.
+    pub fn covers(&self, catalog: &Catalog) -> bool {
+        catalog
+            .reels
             .iter()
-            .flat_map(Manifest::file_sets)
-            .all(|set| self.roots.contains(&set.root))
+            .all(|reel| self.reels.contains(&reel.id))
+            && catalog
+                .backups
+                .iter()
+                .flat_map(Manifest::file_sets)
+                .all(|set| self.roots.contains(&set.root))
     }
 
     pub fn needs(&self, name: &str) -> bool {
         let is_unfinished_write = name.contains('#');
         !is_unfinished_write
-            && ObjectId::from_name(name).is_none_or(|id| self.objects.contains(&id))
+            && ObjectId::from_name(name)
+                .is_none_or(|id| self.objects.contains(&id) || self.reels.contains(&id.run))
     }
 
     /// The packs to empty, with the bytes to move out of each.

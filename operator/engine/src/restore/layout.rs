@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use pgthaw_postgres::DataPath;
-use pgthaw_repository::{Manifest, Tablespace};
+use pgthaw_repository::Tablespace;
 
+use super::Plan;
 use crate::{Error, Result, error::At};
 
 /// A file's last block and its share of the directory, on common file systems.
@@ -36,17 +37,18 @@ impl Need {
         }
     }
 
-    pub fn wal(backup: &Manifest) -> Self {
-        let spare = SPARE_SEGMENTS * backup.cluster.wal_segment_size.bytes();
+    pub fn wal(Plan { backup, replay, .. }: &Plan) -> Self {
+        let more = SPARE_SEGMENTS + replay.as_ref().map_or(0, |it| it.segments().count() as u64);
         Self::of(
-            backup.wal.totals.bytes + spare,
-            backup.wal.totals.files + SPARE_SEGMENTS,
+            backup.wal.totals.bytes + more * backup.cluster.wal_segment_size.bytes(),
+            backup.wal.totals.files + more,
         )
     }
 
     /// With everything on one volume.
-    pub fn all(backup: &Manifest) -> Self {
-        Self::of(backup.data.totals.bytes, backup.data.totals.files).plus(Self::wal(backup))
+    pub fn all(plan: &Plan) -> Self {
+        let totals = plan.backup.data.totals;
+        Self::of(totals.bytes, totals.files).plus(Self::wal(plan))
     }
 
     pub(super) fn plus(self, other: Self) -> Self {
@@ -80,7 +82,8 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(backup: &Manifest, destination: &Destination) -> Result<Self> {
+    pub fn new(plan: &Plan, destination: &Destination) -> Result<Self> {
+        let backup = &plan.backup;
         let root = |path: &Path, need| {
             let path = std::path::absolute(path)
                 .at("use", path)?
@@ -90,7 +93,7 @@ impl Layout {
         };
         let mut linked = Vec::new();
         if let Some(wal_dir) = &destination.wal_dir {
-            linked.push((PathBuf::from("pg_wal"), root(wal_dir, Need::wal(backup))?));
+            linked.push((PathBuf::from("pg_wal"), root(wal_dir, Need::wal(plan))?));
         }
         for (given, path) in &destination.tablespaces {
             let tablespace = find_tablespace(&backup.tablespaces, given)?;
@@ -107,7 +110,7 @@ impl Layout {
         }
         let rest = linked
             .iter()
-            .fold(Need::all(backup), |rest, (_, root)| rest.minus(root.need));
+            .fold(Need::all(plan), |rest, (_, root)| rest.minus(root.need));
         let layout = Self {
             major: backup.cluster.major,
             data: root(&destination.data_dir, rest)?,

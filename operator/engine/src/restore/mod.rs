@@ -2,11 +2,14 @@
 
 mod claim;
 mod existing;
+mod goal;
 mod hot_set;
 mod layout;
 mod outcome;
 mod overwrite;
 mod place;
+mod plan;
+mod replay;
 mod selection;
 mod space;
 mod standby;
@@ -14,8 +17,8 @@ mod write;
 
 use std::time::Instant;
 
-use pgthaw_postgres::{DataPath, Dsn, Prepared, RecoveryPlan, amend_manifest, prepare_recovery};
-use pgthaw_repository::{BackupId, Manifest, Repository, Store};
+use pgthaw_postgres::{DataPath, Prepared, RecoveryPlan, amend_manifest, prepare_recovery};
+use pgthaw_repository::Repository;
 
 use self::{
     claim::{Claim, Found, write_durably},
@@ -26,8 +29,10 @@ use self::{
 };
 pub use self::{
     layout::{Destination, Need},
-    outcome::Outcome,
+    outcome::{Outcome, Recovery},
     overwrite::Overwrite,
+    plan::{Plan, Target},
+    replay::Replay,
 };
 use crate::{Progress, Resources, Result};
 
@@ -36,8 +41,6 @@ const CONTROL_FILE: &str = "global/pg_control";
 
 pub struct Options {
     pub destination: Destination,
-    /// The primary to follow. Without one, the copy opens for writing on a new timeline.
-    pub standby: Option<Dsn>,
     /// Allows the target to be a stopped copy of the same cluster.
     pub overwrite: Option<Overwrite>,
     pub sync: bool,
@@ -48,32 +51,25 @@ pub struct Options {
     pub resources: Resources,
 }
 
-/// The named backup, or else the newest sound one.
-pub async fn choose(store: Store, id: Option<&BackupId>) -> Result<(Repository, Manifest)> {
-    let (repository, catalog) = match id {
-        Some(_) => Repository::open_despite_damage(store).await?,
-        None => Repository::open(store).await?,
-    };
-    Ok((repository, catalog.choose(id)?.clone()))
-}
-
 pub async fn run(
     repository: &Repository,
-    backup: &Manifest,
+    plan: &Plan,
     options: &Options,
     progress: &Progress,
 ) -> Result<Outcome> {
     let began = Instant::now();
-    let layout = Layout::new(backup, &options.destination)?;
+    let Plan { backup, replay, .. } = plan;
+    let layout = Layout::new(plan, &options.destination)?;
     if let Some(directory) = repository.store().directory() {
         layout.refuse_to_hold(directory)?;
     }
     let data_dir = &layout.data.path;
-    let check_primary = async || match &options.standby {
-        Some(primary) => standby::check(primary, backup).await,
+    let check_primary = async || match &plan.standby {
+        Some(primary) => standby::check(primary, plan).await,
         None => Ok(()),
     };
     check_primary().await?;
+    progress.expect(plan.size_bytes());
     let mut placement =
         Placement::open(repository, backup, &layout, options.resources, progress).await?;
     let overwrite = options.overwrite.as_ref();
@@ -88,6 +84,9 @@ pub async fn run(
         let require_untouched = overwrite.watch(data_dir)?;
         placement.compare().await?;
         placement.prove().await?;
+        if let Some(replay) = replay {
+            replay.prove(repository, options.resources).await?;
+        }
         require_untouched(&data_dir.join(CONTROL_FILE))?;
         claim.begin(require_untouched)?;
     } else {
@@ -97,8 +96,18 @@ pub async fn run(
         }
         claim.begin(|_| Ok(()))?;
     }
-    let placed = placement.write().await?;
-    let (prepared, hot_set_pages) = configure(backup, &layout, options, &placed.control_file)?;
+    let mut placed = placement.write().await?;
+    if let Some(replay) = replay {
+        let pg_wal = data_dir.join("pg_wal");
+        replay
+            .stage(repository, backup, &pg_wal, options.resources, progress)
+            .await?;
+        placed.add(replay);
+        warnings.extend(replay.makes_tablespaces().then(|| {
+            "a tablespace that was created after the backup goes inside pg_tblspc".to_owned()
+        }));
+    }
+    let (prepared, hot_set_pages) = configure(plan, &layout, options, &placed.control_file)?;
     warnings.extend(prepared.notes);
     warnings
         .iter()
@@ -112,6 +121,7 @@ pub async fn run(
     let written_bytes = placed.written_bytes + placed.control_file.len() as u64;
     let mut outcome = Outcome {
         backup: backup.id.clone(),
+        recovery: replay.as_ref().map(Recovery::from),
         postgres_major: backup.cluster.major,
         data_directory: data_dir.clone(),
         size_bytes: placed.size_bytes,
@@ -144,23 +154,31 @@ pub async fn run(
 
 /// Sets the copy up to recover and to be warmed. Also returns the size of its hot set.
 fn configure(
-    backup: &Manifest,
+    Plan {
+        backup,
+        replay,
+        standby,
+    }: &Plan,
     layout: &Layout,
     options: &Options,
     control_file: &[u8],
 ) -> Result<(Prepared, Option<u64>)> {
-    let end_timeline = backup.history.timeline();
+    let replay = replay.as_ref();
+    let end_timeline = replay.map_or(&backup.history, |it| &it.history).timeline();
     let plan = RecoveryPlan {
         major: backup.cluster.major,
-        standby: options.standby.as_ref(),
+        standby: standby.as_ref(),
         // The search for the latest timeline stops at the first number that has no history file.
-        timeline: (options.standby.is_none() && backup.start_timeline != end_timeline)
+        timeline: (standby.is_none()
+            && (replay.is_some() || backup.start_timeline != end_timeline))
             .then_some(end_timeline),
+        stop: replay.and_then(|it| it.stop),
+        makes_tablespace: replay.is_some_and(Replay::makes_tablespaces),
         control_file,
     };
     let handover = Handover::begin(&layout.data.path, backup, options.prewarm)?;
     let mut prepared = prepare_recovery(&layout.data.path, &plan)?;
-    let hot_set_pages = handover.finish(options.standby.is_some(), &mut prepared)?;
+    let hot_set_pages = handover.finish(standby.is_some(), &mut prepared)?;
     for setting in &prepared.neutralised {
         tracing::info!("neutralised {}: {}", setting.name, setting.reason);
     }

@@ -5,10 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use jiff::Timestamp;
+use pgthaw_postgres::{Lsn, Stop, Timeline};
 use pgthaw_repository::BackupId;
 use serde::{Deserialize, Serialize};
 
-use super::{CONTROL_FILE, claim::write_durably};
+use super::{CONTROL_FILE, Replay, claim::write_durably};
 use crate::{Result, error::At};
 
 pub(super) const RECEIPT: &str = "pgthaw.restored";
@@ -17,6 +19,8 @@ pub(super) const RECEIPT: &str = "pgthaw.restored";
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub backup: BackupId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Recovery>,
     pub postgres_major: u32,
     pub data_directory: PathBuf,
     pub size_bytes: u64,
@@ -37,6 +41,31 @@ pub struct Outcome {
     pub hot_set_pages: Option<u64>,
     /// What to know before starting the server.
     pub warnings: Vec<String>,
+}
+
+/// The archived WAL that the server replays when it starts.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recovery {
+    pub timeline: Timeline,
+    pub lsn: Lsn,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_commit: Option<Timestamp>,
+    pub wal_bytes: u64,
+}
+
+impl From<&Replay> for Recovery {
+    fn from(replay: &Replay) -> Self {
+        Self {
+            timeline: replay.history.timeline(),
+            lsn: match replay.stop {
+                Some(Stop::Before(lsn)) => lsn,
+                _ => replay.range.end,
+            },
+            last_commit: replay.last_commit,
+            wal_bytes: replay.bytes(),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

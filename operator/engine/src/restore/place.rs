@@ -9,7 +9,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use pgthaw_repository::{Extent, FileSet, Manifest, Repository};
 
 use super::{
-    CONTROL_FILE,
+    CONTROL_FILE, Replay,
     existing::{Existing, Patch},
     layout::Layout,
     selection::Selection,
@@ -38,6 +38,16 @@ pub(super) struct Placed {
     pub control_file: Vec<u8>,
 }
 
+impl Placed {
+    pub fn add(&mut self, staged: &Replay) {
+        self.size_bytes += staged.bytes();
+        self.written_bytes += staged.bytes();
+        self.files += staged.segments().count() as u64;
+        self.traffic.needed += staged.stored_bytes();
+        self.traffic.fetched += staged.stored_bytes();
+    }
+}
+
 impl<'a> Placement<'a> {
     pub async fn open(
         repository: &'a Repository,
@@ -50,7 +60,6 @@ impl<'a> Placement<'a> {
             FileSet::open(repository, &backup.data),
             FileSet::open(repository, &backup.wal)
         )?;
-        progress.expect(backup.size_bytes());
         Ok(Self {
             extraction: Extraction::new(repository, resources),
             layout,

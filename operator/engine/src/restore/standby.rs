@@ -3,11 +3,12 @@
 //! One that cannot would still start and answer queries, with old data and no error.
 
 use pgthaw_postgres::{Dsn, Replication, WalEvent};
-use pgthaw_repository::Manifest;
 
+use super::Plan;
 use crate::{Error, Result};
 
-pub(super) async fn check(primary: &Dsn, backup: &Manifest) -> Result<()> {
+pub(super) async fn check(primary: &Dsn, plan: &Plan) -> Result<()> {
+    let (backup, (own_history, wal_end)) = (&plan.backup, plan.wal_end());
     let mut connection = Replication::connect(primary).await?;
     let server = connection.server().clone();
     if server.system_id != backup.cluster.system_id {
@@ -18,19 +19,16 @@ pub(super) async fn check(primary: &Dsn, backup: &Manifest) -> Result<()> {
         )));
     }
     let history = connection.history(server.timeline).await?;
-    let rewound = !server.in_recovery && server.flush_lsn < backup.end_lsn;
-    if rewound || !history.contains(&backup.history, backup.wal_end) {
+    let rewound = !server.in_recovery
+        && server.flush_lsn < plan.replay.as_ref().map_or(backup.end_lsn, |_| wal_end);
+    if rewound || !history.contains(own_history, wal_end) {
         return Err(Error::CannotFollow(format!(
-            "the backup ends at {} on timeline {}, which is not in the primary's past; take a new backup",
-            backup.wal_end,
-            backup.history.timeline()
+            "its WAL ends at {wal_end} on timeline {}, which is not in the primary's past; take a new backup",
+            own_history.timeline()
         )));
     }
     // A standby asks for whole segments.
-    let start = backup
-        .cluster
-        .wal_segment_size
-        .segment_start(backup.wal_end);
+    let start = backup.cluster.wal_segment_size.segment_start(wal_end);
     if server.flush_lsn <= start {
         return Ok(());
     }

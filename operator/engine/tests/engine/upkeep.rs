@@ -71,6 +71,7 @@ async fn expire(
             last: Some(last),
             ..Default::default()
         },
+        keep_wal: None,
         remove: Vec::from_iter(remove),
         grace: Duration::from_secs(grace_seconds),
         merge_below: 0.0,

@@ -15,10 +15,14 @@ use self::overrides::Overrides;
 pub use self::settings::{Settings, parse_buffers};
 use self::syntax::Line;
 use crate::control_file::ControlFile;
-use crate::{DataPath, Dsn, Error, Result, Timeline, files};
+use crate::{DataPath, Dsn, Error, Lsn, Result, Timeline, files};
 
 const MAIN_FILE: &str = "postgresql.conf";
 const AUTO_FILE: &str = "postgresql.auto.conf";
+/// Settings for this one recovery, which empties the file as it ends. Left in force, a target
+/// would stop every standby that is later made from the copy.
+const ONCE_FILE: &str = "pgthaw.recovery.conf";
+const INCLUDE_ONCE: &[u8] = b"include_if_exists = 'pgthaw.recovery.conf'\n";
 const STANDBY_SIGNAL: &str = "standby.signal";
 const RECOVERY_SIGNAL: &str = "recovery.signal";
 const FIRST_MAJOR_WITH_HBA_INCLUDES: u32 = 16;
@@ -56,8 +60,19 @@ pub struct RecoveryPlan<'a> {
     pub standby: Option<&'a Dsn>,
     /// Pins `recovery_target_timeline`; otherwise recovery follows the latest.
     pub timeline: Option<Timeline>,
+    /// The server refuses to open if its WAL ends before this.
+    pub stop: Option<Stop>,
+    /// Replay will make a tablespace inside `pg_tblspc`.
+    pub makes_tablespace: bool,
     /// The content of `global/pg_control`, which is not on disk yet.
     pub control_file: &'a [u8],
+}
+
+/// Where recovery ends, by the first record that starts at or after a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Before(Lsn),
+    After(Lsn),
 }
 
 /// What [`prepare_recovery`] did.
@@ -105,12 +120,13 @@ pub fn prepare_recovery(data_dir: &Path, plan: &RecoveryPlan) -> Result<Prepared
     let limits = ControlFile::parse(plan.control_file)?.limits();
     let mut report = Prepared::default();
     supply_missing_files(data_dir, &mut report)?;
+    report.remove(data_dir, ONCE_FILE)?;
 
     let mut config = Config::read(data_dir, &mut report)?;
     let mut overrides = Overrides::default();
     overrides.isolate(&config, &mut report);
     overrides.make_startable(&config, limits, &mut report);
-    if has_in_place_tablespace(data_dir) {
+    if plan.makes_tablespace || has_in_place_tablespace(data_dir) {
         // Recovery panics on a plain directory in pg_tblspc otherwise.
         overrides.set("allow_in_place_tablespaces", "on");
     }
@@ -120,7 +136,11 @@ pub fn prepare_recovery(data_dir: &Path, plan: &RecoveryPlan) -> Result<Prepared
     }
 
     let auto_file = DataPath::new(AUTO_FILE)?;
-    let auto_content = with_overrides(&config.content(&auto_file)?, &overrides);
+    let mut auto_content = with_overrides(&config.content(&auto_file)?, &overrides);
+    if let Some(once) = Overrides::once(plan) {
+        report.write(data_dir, DataPath::new(ONCE_FILE)?, once.lines().as_bytes())?;
+        auto_content.extend(INCLUDE_ONCE);
+    }
     config.edited.insert(auto_file, auto_content);
     for (file, content) in config.edited {
         report.write(data_dir, file, &content)?;
@@ -190,7 +210,7 @@ fn has_in_place_tablespace(data_dir: &Path) -> bool {
 fn with_overrides(content: &[u8], overrides: &Overrides) -> Vec<u8> {
     let is_replaced = |line: &[u8]| match Line::parse(line) {
         Line::Setting { name, .. } => overrides.contains(&name),
-        _ => line == HEADING,
+        _ => line == HEADING || line == INCLUDE_ONCE,
     };
     let lines = content.split_inclusive(|&byte| byte == b'\n');
     let mut result: Vec<u8> = lines
@@ -202,8 +222,6 @@ fn with_overrides(content: &[u8], overrides: &Overrides) -> Vec<u8> {
         result.push(b'\n');
     }
     result.extend(HEADING);
-    for (name, value) in &overrides.0 {
-        result.extend(syntax::setting(name, value).bytes());
-    }
+    result.extend(overrides.lines().bytes());
     result
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::config::Config;
-use super::{Prepared, RecoveryPlan};
+use super::{ONCE_FILE, Prepared, RecoveryPlan, Stop, syntax};
 use crate::control_file::Limit;
 
 /// Recovery on a new timeline needs a `restore_command`. All WAL is in `pg_wal`, so this one
@@ -87,7 +87,7 @@ const TLS_FILES: [(&str, Option<&str>); 5] = [
 
 /// Settings for `postgresql.auto.conf`, in the order they are to be written.
 #[derive(Default)]
-pub(super) struct Overrides(pub Vec<(&'static str, String)>);
+pub(super) struct Overrides(Vec<(&'static str, String)>);
 
 impl Overrides {
     pub fn contains(&self, name: &str) -> bool {
@@ -97,6 +97,31 @@ impl Overrides {
     pub fn set(&mut self, name: &'static str, value: impl ToString) {
         self.0.retain(|(set, _)| *set != name);
         self.0.push((name, value.to_string()));
+    }
+
+    pub fn lines(&self) -> String {
+        let line = |(name, value): &(&str, String)| syntax::setting(name, value);
+        self.0.iter().map(line).collect()
+    }
+
+    /// Those that hold only until recovery ends.
+    pub fn once(plan: &RecoveryPlan) -> Option<Self> {
+        let mut once = Self::default();
+        if let Some(timeline) = plan.timeline {
+            once.set("recovery_target_timeline", timeline);
+        }
+        if let Some(stop @ (Stop::Before(lsn) | Stop::After(lsn))) = plan.stop {
+            once.set("recovery_target_lsn", lsn);
+            once.set("recovery_target_inclusive", stop == Stop::After(lsn));
+            once.set("recovery_target_action", "promote");
+            // Clients would read old data meanwhile, and a limit that the source raised after the
+            // backup would pause replay.
+            once.set("hot_standby", "off");
+        }
+        let is_needed = !once.0.is_empty();
+        // The image may have a shell and nothing else.
+        once.set("recovery_end_command", format!(": > {ONCE_FILE}"));
+        is_needed.then_some(once)
     }
 
     pub fn isolate(&mut self, config: &Config, report: &mut Prepared) {
@@ -193,9 +218,7 @@ impl Overrides {
             None => self.set("restore_command", NO_ARCHIVE),
         }
         let name = "recovery_target_timeline";
-        if let Some(timeline) = plan.timeline {
-            self.set(name, timeline);
-        } else if config
+        if config
             .get(name)
             .is_some_and(|inherited| inherited != "latest")
         {

@@ -191,6 +191,8 @@ fn whatever_the_files_hold_the_server_reads_safe_and_exact_values() {
             major: source.major(),
             standby: Some(&primary),
             timeline: None,
+            stop: None,
+            makes_tablespace: false,
             control_file: &control_file,
         };
         prepare_recovery(data.path(), &plan).unwrap();

@@ -125,6 +125,8 @@ impl Copy {
             major: self.major,
             standby,
             timeline: standby.is_none().then_some(self.end.timeline),
+            stop: None,
+            makes_tablespace: false,
             control_file: &fs::read(self.data.join("global/pg_control")).unwrap(),
         };
         let prepared = prepare_recovery(&self.data, &plan).unwrap();

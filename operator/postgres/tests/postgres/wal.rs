@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::time::Duration;
 
 use pgthaw_postgres::{
-    Error, Lsn, Timeline, WalEvent, WalRecord, WalScanner, WalSegmentSize, WalStream,
+    Effect, Error, Lsn, Timeline, WalEvent, WalGeometry, WalRecord, WalScanner, WalSegmentSize,
+    WalStream,
 };
 use pgthaw_testkit::{MAJORS, Postgres, PostgresBuilder, Scratch, run};
 
@@ -12,6 +13,13 @@ use crate::support::{assert_fails, chunks, connect, flush_lsn, for_seeds};
 
 fn segment_size() -> WalSegmentSize {
     WalSegmentSize::new(1 << 20).unwrap()
+}
+
+fn geometry() -> WalGeometry {
+    WalGeometry {
+        segment_size: segment_size(),
+        page_size: 8192,
+    }
 }
 
 fn keeping_wal() -> PostgresBuilder {
@@ -56,15 +64,14 @@ async fn receive(server: &Postgres, first: Lsn, end: Lsn) -> Vec<u8> {
     wal
 }
 
-/// Each record's start and length, and whether it creates a tablespace.
-type Summary = (Lsn, u32, bool);
+type Summary = (Lsn, u32, Option<Effect>);
 
 fn summarise(record: &WalRecord) -> Summary {
-    (record.start, record.len, record.creates_tablespace())
+    (record.start, record.len, record.effect.clone())
 }
 
 fn scan(first: Lsn, pieces: Vec<&[u8]>) -> Result<Vec<Summary>, Error> {
-    let mut scanner = WalScanner::new(segment_size(), first);
+    let mut scanner = WalScanner::new(geometry(), first);
     let (mut at, mut records) = (segment_size().segment_start(first), Vec::new());
     for piece in pieces {
         scanner.feed(at, piece, |record| records.push(summarise(record)))?;
@@ -75,7 +82,8 @@ fn scan(first: Lsn, pieces: Vec<&[u8]>) -> Result<Vec<Summary>, Error> {
 
 fn waldump(server: &Postgres, timeline: u32, first: Lsn, end: Lsn) -> Vec<Summary> {
     let mut dump = server.client("pg_waldump");
-    dump.arg("--path")
+    dump.env("TZ", "UTC")
+        .arg("--path")
         .arg(server.data_directory().join("pg_wal"));
     dump.args([
         format!("--start={first}"),
@@ -91,8 +99,20 @@ fn waldump(server: &Postgres, timeline: u32, first: Lsn, end: Lsn) -> Vec<Summar
             .trim()
             .parse()
             .unwrap();
-        let creates = line.starts_with("rmgr: Tablespace") && line.contains("desc: CREATE");
-        (after("lsn:").parse().unwrap(), len, creates)
+        let description = Vec::from_iter(line.split_once("desc: ").unwrap().1.split([' ', ':']));
+        let effect = match description[..] {
+            ["CREATE", ..] if line.starts_with("rmgr: Tablespace") => {
+                Some(Effect::CreateTablespace)
+            }
+            ["RESTORE_POINT", name] => Some(Effect::RestorePoint(name.into())),
+            ["COMMIT", day, hour, minute, second, ..]
+            | ["COMMIT_PREPARED", _, _, day, hour, minute, second, ..] => {
+                let time = format!("{day}T{hour}:{minute}:{second}Z");
+                Some(Effect::Commit(time.parse().unwrap()))
+            }
+            _ => None,
+        };
+        (after("lsn:").parse().unwrap(), len, effect)
     };
     run(&mut dump).lines().map(summarise).collect()
 }
@@ -101,11 +121,15 @@ fn waldump(server: &Postgres, timeline: u32, first: Lsn, end: Lsn) -> Vec<Summar
 async fn the_scanner_finds_the_records_that_pg_waldump_finds_on_every_major() {
     for major in MAJORS {
         let scratch = Scratch::new();
-        let server = keeping_wal().major(major).start();
+        let server = keeping_wal()
+            .major(major)
+            .setting("max_prepared_transactions", "1")
+            .start();
         let first = redo_point(&server);
         server.sql(&format!(
             "CREATE TABLE t AS SELECT repeat('x', g % 700) FROM generate_series(1, 2000) g;
-             SELECT pg_switch_wal();
+             SELECT pg_switch_wal(), pg_create_restore_point('here');
+             BEGIN; DELETE FROM t; PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p';
              CREATE TABLESPACE space LOCATION '{}';
              DROP TABLESPACE space;",
             scratch.directory("space").display()
@@ -113,7 +137,31 @@ async fn the_scanner_finds_the_records_that_pg_waldump_finds_on_every_major() {
         let end = emit(&server, 1_200_000);
         let wal = receive(&server, first, end).await;
         let expected = waldump(&server, 1, first, end);
-        assert_eq!(expected.iter().filter(|record| record.2).count(), 1);
+        for effect in [
+            Effect::CreateTablespace,
+            Effect::RestorePoint("here".into()),
+        ] {
+            assert!(
+                expected
+                    .iter()
+                    .any(|record| record.2.as_ref() == Some(&effect))
+            );
+        }
+        for page in (first.0.next_multiple_of(8192)..end.0)
+            .step_by(8192 * 7)
+            .map(Lsn)
+        {
+            // Pages after a switch are blank.
+            if expected
+                .iter()
+                .any(|it| it.0 < page && page.0 < it.0.0 + u64::from(it.1))
+            {
+                let skipped = (segment_size().segment_start(page).0
+                    - segment_size().segment_start(first).0) as usize;
+                let later = expected.iter().filter(|record| record.0 >= page);
+                assert!(scan(page, vec![&wal[skipped..]]).unwrap().iter().eq(later));
+            }
+        }
         for_seeds(10, |rng| {
             assert!(scan(first, chunks(rng, &wal)).unwrap() == expected)
         });
@@ -155,7 +203,7 @@ async fn the_scanner_forgets_a_record_that_the_old_timeline_left_unfinished() {
         let other_length = 5000u32.to_ne_bytes();
         let old = [&wal[..offset(at)], &other_length[..rng.usize(0..=4)]].concat();
         let again = segment_size().segment_start(at);
-        let (mut scanner, mut records) = (WalScanner::new(segment_size(), first), Vec::new());
+        let (mut scanner, mut records) = (WalScanner::new(geometry(), first), Vec::new());
         for (start, bytes) in [(base, &old[..]), (again, &wal[offset(again)..])] {
             scanner
                 .feed(start, bytes, |record| records.push(summarise(record)))
@@ -192,7 +240,7 @@ async fn the_stream_and_the_scanner_follow_a_promotion() {
         standby.promote();
         let end = emit(&standby, 10_000);
 
-        let mut scanner = WalScanner::new(segment_size(), first);
+        let mut scanner = WalScanner::new(geometry(), first);
         let (mut records, mut switches) = (Vec::<WalRecord>::new(), Vec::new());
         while records.last().is_none_or(|last| last.end < end) {
             match stream.next().await.unwrap() {
@@ -203,7 +251,7 @@ async fn the_stream_and_the_scanner_follow_a_promotion() {
                 } => {
                     assert_eq!(timeline.0 as usize, switches.len() + 1);
                     scanner
-                        .feed(start, &bytes, |record| records.push(*record))
+                        .feed(start, &bytes, |record| records.push(record.clone()))
                         .unwrap();
                 }
                 WalEvent::Switched { history, at } => {

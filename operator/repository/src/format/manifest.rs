@@ -3,7 +3,7 @@
 use std::{convert::Infallible, fmt, str::FromStr};
 
 use jiff::Timestamp;
-use pgthaw_postgres::{History, Lsn, SystemId, Timeline, WalSegmentSize};
+use pgthaw_postgres::{History, Lsn, Server, SystemId, Timeline, WalSegmentSize};
 use serde::{Deserialize, Serialize};
 
 use super::object::BlobRef;
@@ -110,6 +110,17 @@ pub struct Cluster {
     pub major: u32,
     pub block_size: u32,
     pub wal_segment_size: WalSegmentSize,
+}
+
+impl From<&Server> for Cluster {
+    fn from(server: &Server) -> Self {
+        Self {
+            system_id: server.system_id,
+            major: server.major,
+            block_size: server.block_size,
+            wal_segment_size: server.wal_segment_size,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

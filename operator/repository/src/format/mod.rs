@@ -7,6 +7,8 @@ pub(crate) mod key;
 pub(crate) mod manifest;
 pub(crate) mod object;
 pub(crate) mod pack;
+pub(crate) mod piece;
+pub(crate) mod reel;
 pub(crate) mod seal;
 
 /// The version of the format that this release writes.

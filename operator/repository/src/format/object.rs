@@ -26,6 +26,7 @@ impl fmt::Display for RunId {
 pub enum ObjectKind {
     Pack,
     Index,
+    Wal,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,6 +42,7 @@ impl fmt::Display for ObjectId {
         let directory = match self.kind {
             ObjectKind::Pack => "packs",
             ObjectKind::Index => "index",
+            ObjectKind::Wal => "wal",
         };
         write!(f, "{directory}/{}/{:08}", self.run, self.number)
     }
@@ -53,10 +55,10 @@ impl ObjectId {
         let (directory, rest) = name.split_once('/')?;
         let (run, number) = rest.split_once('/')?;
         let id = Self {
-            kind: if directory == "packs" {
-                ObjectKind::Pack
-            } else {
-                ObjectKind::Index
+            kind: match directory {
+                "packs" => ObjectKind::Pack,
+                "wal" => ObjectKind::Wal,
+                _ => ObjectKind::Index,
             },
             run: RunId(run.parse().ok()?),
             number: number.parse().ok()?,

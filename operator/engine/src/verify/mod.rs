@@ -1,5 +1,7 @@
 //! Reads what backups need, once however many of them share it, and records what is damaged.
 
+mod archive;
+
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -32,6 +34,7 @@ pub struct Options {
 #[serde(rename_all = "camelCase")]
 pub struct Verified {
     pub backups: usize,
+    pub wal_pieces: usize,
     pub read_bytes: u64,
     pub damaged: Vec<Damage>,
 }
@@ -42,6 +45,8 @@ pub struct Damage {
     pub fault: String,
     /// Those that cannot be restored. None, if only what later backups compare with is lost.
     pub backups: BTreeSet<BackupId>,
+    /// It is archived WAL, so no recovery can pass it.
+    pub wal: bool,
 }
 
 /// Ranges of objects. Neighbours merge, so a pack that is wholly in use takes one entry.
@@ -113,16 +118,26 @@ pub async fn run(
         }
     }
     let Findings {
-        faults, read_bytes, ..
+        mut faults,
+        read_bytes,
+        ..
     } = findings.into_inner();
-    let damage = |(object, fault)| Damage {
+    let reels = if options.backup.is_none() {
+        &catalog.reels[..]
+    } else {
+        &[]
+    };
+    let wal = archive::check(repository, reels, options, &mut faults).await?;
+    let damage = |(object, fault): (String, _)| Damage {
+        wal: object.starts_with("wal/"),
         backups: affected.remove(&object).unwrap_or_default(),
         object,
         fault,
     };
     let verified = Verified {
         backups: backups.len(),
-        read_bytes,
+        wal_pieces: wal.pieces,
+        read_bytes: read_bytes + wal.read_bytes,
         damaged: faults.into_iter().map(damage).collect(),
     };
     let change = |now: &mut Catalog| {

@@ -1,0 +1,295 @@
+//! Archives over one connection, until that or its timeline ends.
+
+use std::{
+    cell::{Cell, RefCell},
+    convert::Infallible,
+    time::Duration,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use pgthaw_postgres::{Acknowledger, History, Lsn, Replication, Timeline, WalEvent, WalStream};
+use pgthaw_repository::{Catalog, Cluster, Reel, Repository, RunId, Tip};
+use tokio::{
+    sync::{mpsc, watch},
+    time::{interval, sleep, timeout},
+};
+
+use super::{
+    Options, Status,
+    recorder::{Recorder, Upload},
+    slot::Slot,
+    start::{self, Start},
+    stopped,
+};
+use crate::{Error, Result, backup::lineage, survey::Survey};
+
+const CONTROL_INTERVAL: Duration = Duration::from_secs(1);
+const CONTROL_PATIENCE: Duration = Duration::from_secs(30);
+/// A stopping server ends its idle sessions first, and then streams its last WAL.
+const DRAIN: Duration = Duration::from_secs(5);
+/// An asynchronous commit is flushed within three times `wal_writer_delay`.
+const FLUSH_MARGIN: SignedDuration = SignedDuration::from_secs(1);
+
+pub(super) struct Session<'a> {
+    pub repository: &'a Repository,
+    pub options: &'a Options,
+    pub status: &'a RefCell<Status>,
+    pub stop: &'a watch::Receiver<bool>,
+}
+
+/// The source, beside its stream.
+struct Source {
+    control: Replication,
+    slot: Slot,
+    history: History,
+}
+
+/// What the parts of a running session tell each other.
+#[derive(Default)]
+struct Notes {
+    /// The server's clock, from a keepalive.
+    clock: Cell<Option<Timestamp>>,
+    /// At that time the server's WAL went no further than this.
+    coverage: Cell<Option<(Lsn, Timestamp)>>,
+    /// The start of the last stored record, which the next session reads again.
+    stored: Cell<Option<Lsn>>,
+}
+
+impl Session<'_> {
+    /// `Some` if it was told to stop.
+    pub async fn run(&self) -> Result<Option<()>> {
+        let (mut source, catalog, survey) = tokio::select! {
+            prepared = self.prepare() => prepared?,
+            () = stopped(self.stop) => return Ok(Some(())),
+        };
+        let server = source.control.server().clone();
+        let cluster = Cluster::from(&server);
+        let rewound_at = survey.rewound_at(cluster);
+        let resumption = start::resumption(&survey.line(cluster, &source.history, rewound_at));
+        let after_backup = start::after_backup(&catalog.backups, &server, &source.history)
+            .filter(|start| resumption.is_none_or(|archived| archived.lsn < start.lsn));
+        for start in resumption.into_iter().chain(after_backup) {
+            let outcome = match (start.lsn > server.flush_lsn, server.in_recovery) {
+                (true, true) => Err(Error::ArchiverInterrupted(
+                    "the source is a standby that is behind the archive",
+                )),
+                (true, false) => Err(Error::Rewound),
+                (false, _) => self.archive(&mut source, start, rewound_at).await,
+            };
+            match outcome {
+                Err(Error::Postgres(pgthaw_postgres::Error::WalRemoved { lsn, .. }))
+                    if lsn == start.stream_from() =>
+                {
+                    tracing::warn!("the source has removed its WAL at {lsn}, which leaves a gap");
+                }
+                Err(error @ Error::Rewound) => {
+                    tracing::warn!("{error}");
+                    return self
+                        .archive(&mut source, Start::now(&server), Some(Timestamp::now()))
+                        .await;
+                }
+                outcome => return outcome,
+            }
+        }
+        self.archive(&mut source, Start::now(&server), rewound_at)
+            .await
+    }
+
+    async fn prepare(&self) -> Result<(Source, Catalog, Survey)> {
+        let catalog = self.repository.catalog().await?;
+        let mut control = Replication::connect(&self.options.source).await?;
+        lineage::admit(
+            &catalog,
+            control.server().system_id,
+            self.options.new_cluster,
+        )?;
+        let slot = Slot::prepare(&mut control, &catalog, self.options).await?;
+        let history = control.history(control.server().timeline).await?;
+        let survey = Survey::take(self.repository, &catalog).await?;
+        Ok((
+            Source {
+                control,
+                slot,
+                history,
+            },
+            catalog,
+            survey,
+        ))
+    }
+
+    async fn archive(
+        &self,
+        source: &mut Source,
+        start: Start,
+        rewound_at: Option<Timestamp>,
+    ) -> Result<Option<()>> {
+        let timeline = source.history.timeline_at(start.stream_from());
+        let reel = Reel {
+            id: RunId::generate(),
+            cluster: source.control.server().into(),
+            wal_page_size: source.control.server().wal_block_size,
+            history: source.history.as_of(timeline),
+            start: start.lsn,
+            opened_at: Timestamp::now(),
+            rewound_at,
+            closed: None,
+        };
+        let (session, slot) = (
+            source.control.connect_again().await?,
+            source.slot.for_streaming(),
+        );
+        let mut stream = session
+            .stream_wal(slot.as_deref(), timeline, start.stream_from())
+            .await?;
+        tracing::info!(%timeline, from = %start.lsn, "archiving");
+
+        let (mut recorder, notes) = (Recorder::new(reel, start), Notes::default());
+        let (uploads, queue) = mpsc::channel(1);
+        let receiving = async {
+            let acknowledger = stream.acknowledger();
+            let outcome = tokio::select! {
+                ended = self.receive(&mut stream, &mut recorder, &uploads, &notes) => ended.map(|()| None),
+                Err(error) = self.control(source, timeline, &acknowledger, &notes) => Err(error),
+                () = stopped(self.stop) => Ok(Some(())),
+            };
+            // The source must not wait for the store.
+            drop(stream);
+            let is_sound = !matches!(
+                outcome,
+                Err(Error::Rewound | Error::Postgres(pgthaw_postgres::Error::InvalidWal { .. }))
+            );
+            if is_sound && recorder.is_due(Duration::ZERO) {
+                let _ = uploads.send(recorder.cut(self.repository.keys())).await;
+            }
+            drop(uploads);
+            Ok(outcome)
+        };
+        tokio::try_join!(receiving, self.store(queue, &notes))?.0
+    }
+
+    /// Returns when the timeline ends. Cancel-safe.
+    async fn receive(
+        &self,
+        stream: &mut WalStream,
+        recorder: &mut Recorder,
+        uploads: &mpsc::Sender<Upload>,
+        notes: &Notes,
+    ) -> Result<()> {
+        // The other half is for the upload.
+        let wait = self.options.max_delay / 2;
+        let mut ticks = interval((wait / 10).clamp(Duration::from_millis(10), CONTROL_INTERVAL));
+        loop {
+            tokio::select! {
+                event = stream.next() => match event? {
+                    WalEvent::Data { start, bytes, .. } => recorder.accept(start, &bytes)?,
+                    WalEvent::Keepalive { time } => {
+                        notes.clock.set(Some(time));
+                        self.status.borrow_mut().problem = None;
+                    }
+                    WalEvent::Switched { .. } => return Ok(()),
+                },
+                _ = ticks.tick() => {}
+            }
+            let pending = notes.coverage.get();
+            notes
+                .coverage
+                .set(pending.filter(|(end, time)| !recorder.cover(*end, *time)));
+            if recorder.is_due(wait)
+                && let Ok(room) = uploads.reserve().await
+            {
+                room.send(recorder.cut(self.repository.keys()));
+            }
+        }
+    }
+
+    /// Moves the slot, and finds out how far the source has got.
+    async fn control(
+        &self,
+        source: &mut Source,
+        timeline: Timeline,
+        stream: &Acknowledger,
+        notes: &Notes,
+    ) -> Result<Infallible> {
+        let mut to_reach = None;
+        let mut round = async || {
+            if let Some(stored) = notes.stored.take() {
+                source
+                    .slot
+                    .advance(stored, &mut source.control, stream)
+                    .await?;
+            }
+            let (clock, now) = (notes.clock.take(), Timestamp::now());
+            let (current, end) = source.control.position().await?;
+            // A standby cannot know that its primary has been idle.
+            if current == timeline
+                && !source.control.server().in_recovery
+                && let Some(time) = clock.and_then(|clock| clock.checked_sub(FLUSH_MARGIN).ok())
+            {
+                notes.coverage.set(Some((end, time)));
+            }
+            let status = &mut *self.status.borrow_mut();
+            for position in [to_reach.take(), Some((end, now))].into_iter().flatten() {
+                if status.lsn >= Some(position.0) {
+                    status.caught_up_at = Some(position.1);
+                } else {
+                    to_reach.get_or_insert(position);
+                }
+            }
+            status.behind_bytes = status
+                .lsn
+                .map_or(0, |stored| end.0.saturating_sub(stored.0));
+            Ok(())
+        };
+        loop {
+            let silent = Error::ArchiverInterrupted("the source does not answer");
+            if let Err(error) = timeout(CONTROL_PATIENCE, round())
+                .await
+                .unwrap_or(Err(silent))
+            {
+                sleep(DRAIN).await;
+                return Err(error);
+            }
+            sleep(CONTROL_INTERVAL).await;
+        }
+    }
+
+    /// One piece at a time, so that a kill leaves no hole.
+    async fn store(&self, mut queue: mpsc::Receiver<Upload>, notes: &Notes) -> Result<()> {
+        let mut last = None;
+        while let Some(Upload { reel, tip, content }) = queue.recv().await {
+            if tip.pieces == 1 {
+                self.enter(last.as_ref(), Some(&reel)).await?;
+            }
+            let name = reel.piece(tip.pieces - 1).to_string();
+            self.repository.store().put(&name, content).await?;
+            notes.stored.set(tip.last_record.map(|record| record.start));
+            let status = &mut *self.status.borrow_mut();
+            if last.is_none() {
+                // This session may have begun after a gap.
+                (status.recoverable_from, status.recoverable_until) = (None, None);
+            }
+            (status.lsn, status.problem) = (Some(tip.end), None);
+            status.recoverable_until = status.recoverable_until.max(tip.covered_until);
+            last = Some((reel.id, tip));
+        }
+        match last {
+            Some(last) => self.enter(Some(&last), None).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Closes one reel and lists the next, whose pieces expiry would otherwise take for leftovers.
+    async fn enter(&self, closed: Option<&(RunId, Tip)>, opened: Option<&Reel>) -> Result<()> {
+        let change = |catalog: &mut Catalog| {
+            for reel in &mut catalog.reels {
+                if let Some((_, tip)) = closed.filter(|(id, _)| *id == reel.id) {
+                    reel.closed = Some(tip.clone());
+                }
+            }
+            let is_new = |new: &&Reel| catalog.reels.iter().all(|reel| reel.id != new.id);
+            catalog.reels.extend(opened.filter(is_new).cloned());
+            Ok(())
+        };
+        self.repository.update(change).await
+    }
+}

@@ -1,0 +1,90 @@
+//! The lasting slot that makes a server keep its WAL for an archiver.
+
+use std::{fmt, str::FromStr};
+
+use crate::{Connection, Error, Lsn, Replication, Result};
+
+const DUPLICATE_OBJECT: &str = "42710";
+const UNDEFINED_OBJECT: &str = "42704";
+const FIRST_MAJOR_THAT_READS_SLOTS: u32 = 15;
+
+/// A name that the server accepts, which is safe to put between quotes of either kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SlotName(String);
+
+impl FromStr for SlotName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let name = text.trim().to_ascii_lowercase();
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        if (1..=63).contains(&name.len()) && name.bytes().all(is_plain) {
+            return Ok(Self(name));
+        }
+        let expected = "up to 63 letters, digits and underscores";
+        Err(Error::invalid("slot name", text, expected))
+    }
+}
+
+impl fmt::Display for SlotName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Replication {
+    /// Creates the slot if it is absent, or if the server has given it up.
+    pub async fn ensure_slot(&mut self, slot: &SlotName) -> Result<()> {
+        // Before 15 that cannot be asked, and the first acknowledgement revives the slot.
+        if self.server.major >= FIRST_MAJOR_THAT_READS_SLOTS {
+            let command = format!("READ_REPLICATION_SLOT \"{slot}\"");
+            let found = self.connection.query_one(&command).await?;
+            match (found.bytes(0), found.bytes(1)) {
+                (Some(_), Some(_restart)) => return Ok(()),
+                (Some(_), None) => drop(self.drop_slot(slot).await?),
+                (None, _) => {}
+            }
+        }
+        let command = format!("CREATE_REPLICATION_SLOT \"{slot}\" PHYSICAL RESERVE_WAL");
+        match self.connection.execute(&command).await {
+            Err(error) if error.code() == Some(DUPLICATE_OBJECT) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// Says whether there was one.
+    pub async fn drop_slot(&mut self, slot: &SlotName) -> Result<bool> {
+        let command = format!("DROP_REPLICATION_SLOT \"{slot}\"");
+        match self.connection.execute(&command).await {
+            Err(error) if error.code() == Some(UNDEFINED_OBJECT) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// Whether reporting a flush could make commits wait for a session like this one. It may say
+    /// so of a name that only resembles a listed one.
+    pub async fn could_be_synchronous(&mut self) -> Result<bool> {
+        let words = |text: &str| -> Vec<String> {
+            let words = text.split(|c: char| c.is_whitespace() || ",()\"".contains(c));
+            let words = words.filter(|word| !word.is_empty());
+            words.map(str::to_lowercase).collect()
+        };
+        let listed = words(&self.show("synchronous_standby_names").await?);
+        let name = self.connection.parameter("application_name");
+        let is_listed = |word: &String| listed.contains(word);
+        let is_named = words(name.unwrap_or_default()).iter().all(is_listed);
+        Ok(listed.iter().any(|word| word.contains('*')) || (is_named && !listed.is_empty()))
+    }
+}
+
+impl Connection {
+    /// Moves a slot that no session is using.
+    pub async fn advance_slot(&mut self, slot: &SlotName, to: Lsn) -> Result<()> {
+        let sql = format!(
+            "SELECT pg_catalog.pg_replication_slot_advance(slot_name, '{to}') \
+             FROM pg_catalog.pg_replication_slots \
+             WHERE slot_name OPERATOR(pg_catalog.=) '{slot}' AND restart_lsn OPERATOR(pg_catalog.<) '{to}'"
+        );
+        self.execute(&sql).await
+    }
+}
