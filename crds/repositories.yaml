@@ -639,6 +639,15 @@ spec:
                     minimum: 1.0
                     nullable: true
                     type: integer
+                  keepWal:
+                    description: >-
+                      Keeps what restores to any time this far back, such as `7d`, and no older WAL.
+                      By default, all WAL after the oldest backup stays.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}w)?([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,8}m)?([0-9]{1,9}s)?$
+                    type: string
                   keepWeekly:
                     description: The same for weeks, from Monday.
                     format: int32
@@ -743,6 +752,31 @@ spec:
                 required:
                 - claimName
                 type: object
+              walArchive:
+                description: >-
+                  Streams the source's WAL into the repository, for restores to any time. `{}`
+                  turns it on.
+                nullable: true
+                properties:
+                  acceptUnboundedSlot:
+                    description: >-
+                      Accepts a source with no `max_slot_wal_keep_size`, whose disk fills while the
+                      archiver is down.
+                    type: boolean
+                  enabled:
+                    description: >-
+                      The default is true. Turning it off drops the slot, and keeps what has been
+                      archived.
+                    nullable: true
+                    type: boolean
+                  maxDelay:
+                    description: How long a commit may take to reach the repository. The default is `5s`.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}w)?([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,8}m)?([0-9]{1,9}s)?$
+                    type: string
+                type: object
             required:
             - url
             type: object
@@ -751,6 +785,8 @@ spec:
               rule: has(self.volume) == self.url.matches('^(?i)file:')
             - message: a bucket needs credentials, and a volume takes none
               rule: has(self.volume) != has(self.credentials)
+            - message: walArchive needs a source
+              rule: has(self.source) || !has(self.walArchive)
           status:
             default:
               observedGeneration: -1
@@ -926,6 +962,117 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              walArchive:
+                description: >-
+                  The archiver. The condition `Archiving` sums it up, and does not bear on
+                  `Ready`.
+                nullable: true
+                properties:
+                  at:
+                    description: When this was read. While all is well, that is twice a minute.
+                    format: date-time
+                    type: string
+                  behindBytes:
+                    default: 0
+                    description: How much more the source has.
+                    format: int64
+                    type: integer
+                  caughtUpAt:
+                    description: All that the source had written by then is stored.
+                    format: date-time
+                    type: string
+                  lagSeconds:
+                    description: The time between those two.
+                    format: int64
+                    type: integer
+                  lsn:
+                    description: Where the stored WAL ends.
+                    nullable: true
+                    type: string
+                  needsBackupFrom:
+                    description: >-
+                      Where WAL begins that no backup leads into, as after a gap. A Backup is started
+                      for it.
+                    nullable: true
+                    type: string
+                  problem:
+                    description: Why nothing is being archived.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What happened and what to do, for people.
+                        type: string
+                      reason:
+                        description: A stable CamelCase word, for programs.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  recoverableFrom:
+                    description: The earliest time of the newest window that can be restored to.
+                    nullable: true
+                    type: string
+                  recoverableUntil:
+                    description: Its latest time.
+                    nullable: true
+                    type: string
+                  slot:
+                    description: The replication slot.
+                    type: string
+                  source:
+                    description: The server that has the slot.
+                    properties:
+                      secretName:
+                        description: >-
+                          A Secret whose key `uri` is a connection string, in either libpq form, for a
+                          role that may replicate.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      tls:
+                        description: >-
+                          Further keys of that Secret, which hold TLS files. `sslmode` belongs in the
+                          `uri`.
+                        nullable: true
+                        properties:
+                          sslcert:
+                            description: The key of the client's certificate, such as `tls.crt`.
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          sslkey:
+                            description: The key of the client's private key, such as `tls.key`.
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                          sslrootcert:
+                            description: The key of the authority that signed the server's certificate, such as `ca.crt`.
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: sslcert and sslkey go together
+                          rule: has(self.sslcert) == has(self.sslkey)
+                    required:
+                    - secretName
+                    type: object
+                  stoppingSince:
+                    description: When archiving was turned off, if the slot has yet to be dropped.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - at
+                - caughtUpAt
+                - lagSeconds
+                - slot
+                - source
+                type: object
             type: object
         required:
         - spec

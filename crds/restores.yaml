@@ -68,7 +68,7 @@ spec:
               backup:
                 description: >-
                   A Backup in this namespace, which is waited for. With neither this nor
-                  `backupId`, the newest backup in the repository is restored.
+                  `backupId`, the newest backup that leads to the target is restored.
                 maxLength: 253
                 nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -577,6 +577,23 @@ spec:
                     nullable: true
                     type: array
                 type: object
+              latest:
+                description: >-
+                  Goes to the end of the WAL archive. That is the default, unless a backup is
+                  named.
+                type: boolean
+              lsn:
+                description: Stops at this position in the WAL, such as `16/B374D848`.
+                maxLength: 32
+                nullable: true
+                pattern: ^\s*[0-9A-Fa-f]{1,8}/[0-9A-Fa-f]{1,8}\s*$
+                type: string
+              name:
+                description: Stops at this restore point, from `pg_create_restore_point()`.
+                maxLength: 63
+                minLength: 1
+                nullable: true
+                type: string
               overwrite:
                 description: "Any text, which allows the claim to hold a stopped copy of the same cluster: that is brought back to the backup. The volume remembers the text, and never accepts it again."
                 maxLength: 128
@@ -737,6 +754,16 @@ spec:
                 required:
                 - claimName
                 type: object
+              time:
+                description: >-
+                  Stops after the last transaction that committed by this time, such as
+                  `2027-01-04T18:00:00Z`.
+                maxLength: 64
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: write a date and a time with its offset from UTC, as in 2027-01-04T18:00:00Z
+                  rule: self.matches(r'(?i)[t ][0-9:.,]+ ?(z|utc|[-+][0-9:]+)\s*$')
               user:
                 description: >-
                   The user that the server will run as, and so the owner of the files. The
@@ -799,6 +826,8 @@ spec:
               rule: self == oldSelf
             - message: set at most one of backup and backupId
               rule: "!(has(self.backup) && has(self.backupId))"
+            - message: set at most one of time, lsn, name, latest and standby
+              rule: "[has(self.time), has(self.lsn), has(self.name), has(self.latest) && self.latest, has(self.standby)].filter(given, given).size() <= 1"
             - message: wal needs a claim of its own
               rule: "!has(self.wal) || self.wal.claimName != self.target.claimName"
             - message: each tablespace needs a claim of its own
@@ -997,6 +1026,30 @@ spec:
                     description: The major version of the server to run.
                     format: int32
                     type: integer
+                  recovery:
+                    description: The archived WAL that the server replays when it starts.
+                    nullable: true
+                    properties:
+                      lastCommit:
+                        description: The time of its last commit, if the target was a time or the end.
+                        nullable: true
+                        type: string
+                      lsn:
+                        description: Where it ends.
+                        type: string
+                      timeline:
+                        description: The timeline that replay ends on.
+                        format: int64
+                        type: integer
+                      walBytes:
+                        description: The amount of WAL.
+                        format: int64
+                        type: integer
+                    required:
+                    - lsn
+                    - timeline
+                    - walBytes
+                    type: object
                   reusedBytes:
                     default: 0
                     description: Bytes that the volumes held already.

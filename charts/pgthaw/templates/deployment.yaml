@@ -32,9 +32,9 @@ spec:
             {{- if .Values.webhook.enabled }}
             - --webhook
             - {{ include "pgthaw.name" . }}
-          ports: [{name: webhook, containerPort: 9443}]
           readinessProbe: {tcpSocket: {port: webhook}, periodSeconds: 1}
             {{- end }}
+          ports: [{name: webhook, containerPort: 9443}, {name: metrics, containerPort: 8080}]
           env:
             - name: PGTHAW_IMAGE
               value: {{ include "pgthaw.image" . }}

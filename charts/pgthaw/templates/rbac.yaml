@@ -13,8 +13,16 @@ rules:
     verbs: [get, list, watch]
   # For finalizers.
   - apiGroups: [pgthaw.dev]
-    resources: [backups]
+    resources: [repositories, backups]
     verbs: [patch]
+  # A gap in the WAL archive starts a Backup.
+  - apiGroups: [pgthaw.dev]
+    resources: [backups]
+    verbs: [create]
+  # Archivers.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [pgthaw.dev]
     resources: [repositories/status, backups/status, restores/status]
     verbs: [update]

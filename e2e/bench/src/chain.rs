@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use pgthaw_testkit::{
-    Contents, Pgthaw, Postgres, Scratch, Usage, files_under, give_to_test_user, measured,
-    size_of_files,
+    Contents, Pgthaw, Postgres, Scratch, Usage, give_to_test_user, measured, size_of_files,
 };
 use serde::{Deserialize, Serialize};
 
@@ -102,14 +101,8 @@ impl Bench {
             increments.push(self.link(&source));
         }
 
-        // Both tools store the same objects in either place, so one chain serves both.
         eprintln!("copying the repositories to MinIO");
-        for file in files_under(&self.repositories) {
-            let name = file.strip_prefix(&self.repositories)?.display();
-            self.contenders
-                .minio
-                .upload(&format!("{PREFIX}/{name}"), &file);
-        }
+        self.contenders.upload(&self.repositories, PREFIX);
         Ok(Chain {
             full,
             increments,

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use pgthaw_testkit::{Authority, Minio, Pgthaw, Postgres, Scratch, Store, command, run, tools};
+use pgthaw_testkit::{
+    Authority, Minio, Pgthaw, Postgres, Scratch, Store, command, files_under, run, tools,
+};
 use serde::{Deserialize, Serialize};
 
 /// One figure for each tool.
@@ -19,6 +21,8 @@ pub enum Place<'a> {
     Directory(&'a Path),
     /// A prefix in MinIO's bucket.
     Minio(&'a str),
+    /// The same, through the port of a `Link`.
+    Distant(&'a str, u16),
 }
 
 pub struct Contenders {
@@ -51,10 +55,13 @@ impl Contenders {
         self.pgthaw.restore(&self.store(place), target).command()
     }
 
-    fn store(&self, place: Place) -> Store {
+    pub fn store(&self, place: Place) -> Store {
         match place {
             Place::Directory(parent) => Store::directory(parent.join("pgthaw")),
             Place::Minio(prefix) => self.minio.store(&format!("{prefix}/pgthaw")),
+            Place::Distant(prefix, port) => self
+                .store(Place::Minio(prefix))
+                .with("AWS_ENDPOINT_URL", format!("https://127.0.0.1:{port}")),
         }
     }
 
@@ -98,7 +105,26 @@ impl Contenders {
         command
     }
 
-    fn pgbackrest(&self, verb: &str, place: Place) -> Command {
+    /// Both tools store the same objects in either place, so one repository serves both.
+    pub fn upload(&self, repositories: &Path, prefix: &str) {
+        for file in files_under(repositories) {
+            let name = file.strip_prefix(repositories).unwrap().display();
+            self.minio.upload(&format!("{prefix}/{name}"), &file);
+        }
+    }
+
+    pub fn remove(&self, prefix: &str) {
+        let objects = self.minio.objects().into_iter().map(|(key, _)| key);
+        objects
+            .filter(|key| key.starts_with(prefix))
+            .for_each(|key| self.minio.delete(&key));
+    }
+
+    pub fn pgbackrest(&self, verb: &str, place: Place) -> Command {
+        let port = match place {
+            Place::Distant(_, port) => port,
+            _ => self.minio.address().port(),
+        };
         let mut command = command(pgbackrest());
         command.args([
             verb,
@@ -109,17 +135,14 @@ impl Contenders {
         command.arg("--lock-path").arg(self.locks.path());
         match place {
             Place::Directory(parent) => command.arg("--repo1-path").arg(parent.join("pgbackrest")),
-            Place::Minio(prefix) => command
+            Place::Minio(prefix) | Place::Distant(prefix, _) => command
                 .args([
                     "--repo1-type=s3",
                     "--repo1-s3-endpoint=127.0.0.1",
                     "--repo1-s3-uri-style=path",
                 ])
                 .arg(format!("--repo1-path=/{prefix}/pgbackrest"))
-                .arg(format!(
-                    "--repo1-storage-port={}",
-                    self.minio.address().port()
-                ))
+                .arg(format!("--repo1-storage-port={port}"))
                 .arg(format!("--repo1-s3-bucket={}", Minio::BUCKET))
                 .arg(format!("--repo1-s3-region={}", Minio::REGION))
                 .arg("--repo1-storage-ca-file")

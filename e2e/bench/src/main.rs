@@ -4,7 +4,9 @@ mod cgroup;
 mod chain;
 mod chart;
 mod contenders;
+mod link;
 mod prewarm;
+mod replay;
 mod report;
 mod restores;
 mod upkeep;
@@ -55,6 +57,8 @@ enum Other {
     Prewarm(prewarm::Options),
     /// Measure encryption, `--overwrite`, and a repository after many increments.
     Upkeep(upkeep::Options),
+    /// Measure the archiver under a bulk load, and the recovery of that load.
+    Replay(replay::Options),
 }
 
 fn main() -> Result<()> {
@@ -63,6 +67,9 @@ fn main() -> Result<()> {
         return prewarm::run(&options, own);
     }
     let bench = Bench::open(&options, Pgthaw::new(&options.binary))?;
+    if let Some(Other::Replay(own)) = &options.other {
+        return replay::run(&bench, &options, own);
+    }
     let chain = bench.chain(options.mib)?;
     if let Some(Other::Upkeep(own)) = &options.other {
         return upkeep::run(&bench, &options, own);

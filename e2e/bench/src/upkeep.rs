@@ -29,15 +29,7 @@ pub fn run(bench: &Bench, common: &crate::Options, options: &Options) -> Result<
     overwrite(bench, common.rounds)?;
     encryption(bench, common.rounds)?;
     ageing(bench, common, options)?;
-    for (key, _) in bench
-        .contenders
-        .minio
-        .objects()
-        .iter()
-        .filter(|(key, _)| key.starts_with("upkeep/"))
-    {
-        bench.contenders.minio.delete(key);
-    }
+    bench.contenders.remove("upkeep/");
     Ok(())
 }
 

@@ -169,6 +169,15 @@ impl Namespace {
         self.settled(object, "status", "True")
     }
 
+    /// Waits until some other condition has this reason.
+    #[track_caller]
+    pub fn condition(self, object: &str, type_: &str, reason: &str) -> Value {
+        let what = format!("have {type_} with the reason {reason}");
+        self.until(object, &what, |found| {
+            condition(found, type_)["reason"] == reason
+        })
+    }
+
     #[track_caller]
     fn settled(self, object: &str, field: &str, value: &str) -> Value {
         let matches = |found: &Value| condition(found, "Ready")[field] == value;

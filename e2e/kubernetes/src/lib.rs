@@ -4,4 +4,4 @@ mod kubectl;
 mod operator;
 
 pub use kubectl::{Namespace, condition, image, project_file};
-pub use operator::{install_operator, kill_operator};
+pub use operator::{install_operator, kill_operator, operator_metrics};

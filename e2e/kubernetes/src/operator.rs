@@ -33,3 +33,14 @@ pub fn kill_operator() {
     let deleted = Namespace(NAMESPACE).kubectl(&["delete", "pod", selector, "--grace-period=1"]);
     assert!(deleted.contains("deleted"), "{deleted}");
 }
+
+/// What one of the operator's pods tells Prometheus, or nothing while none answers.
+pub fn operator_metrics() -> String {
+    let namespace = Namespace(NAMESPACE);
+    let pods = namespace.kubectl(&["get", "pods", "--output=jsonpath={.items[*].metadata.name}"]);
+    let scrape = |pod| {
+        let path = format!("/api/v1/namespaces/{NAMESPACE}/pods/{pod}:8080/proxy/metrics");
+        namespace.try_kubectl(&["get", "--raw", &path], "").ok()
+    };
+    pods.split(' ').find_map(scrape).unwrap_or_default()
+}

@@ -9,7 +9,7 @@ use crate::schema::object_name;
 use crate::{Health, JobSettings, Run};
 
 /// What to back up. It cannot be changed.
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "pgthaw.dev",
     version = "v1alpha1",

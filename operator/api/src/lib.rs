@@ -5,6 +5,7 @@
     reason = "each printer column repeats its keys"
 )]
 
+mod archive;
 mod backup;
 mod crd;
 mod duration;
@@ -14,6 +15,7 @@ mod restore;
 mod schema;
 mod status;
 
+pub use archive::*;
 pub use backup::*;
 pub use crd::{KUBERNETES_FIELDS, crd_yaml, crds};
 pub use duration::parse_duration;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::{data_key, duration, non_root_id, object_name};
-use crate::{Cause, Health, JobSettings, Run};
+use crate::{Cause, Health, JobSettings, Run, WalArchive, WalArchiveStatus};
 
 /// The store, and how to reach it and the source.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +31,10 @@ use crate::{Cause, Health, JobSettings, Run};
     {
         "rule": "has(self.volume) != has(self.credentials)",
         "message": "a bucket needs credentials, and a volume takes none",
+    },
+    {
+        "rule": "has(self.source) || !has(self.walArchive)",
+        "message": "walArchive needs a source",
     },
 ]))]
 pub struct RepositorySpec {
@@ -59,6 +63,9 @@ pub struct RepositorySpec {
     /// Which backups stay. It is applied after each successful Backup. Without it, all stay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
+    /// Streams the source's WAL into the repository, for restores to any time. `{}` turns it on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wal_archive: Option<WalArchive>,
     /// Defaults for every Job that uses this repository.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job: Option<Box<JobSettings>>,
@@ -167,6 +174,11 @@ pub struct Retention {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub keep_monthly: Option<i32>,
+    /// Keeps what restores to any time this far back, such as `7d`, and no older WAL. By default,
+    /// all WAL after the oldest backup stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = duration)]
+    pub keep_wal: Option<String>,
     /// How long unneeded objects stay. It must be longer than any Job takes. The default is `24h`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = duration)]
@@ -223,6 +235,9 @@ pub struct RepositoryStatus {
     /// The expiry, and perhaps merge, that follows each successful Backup.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<Maintenance>,
+    /// The archiver. The condition `Archiving` sums it up, and does not bear on `Ready`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wal_archive: Option<WalArchiveStatus>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -52,6 +52,10 @@ use crate::{Connection, Health, JobSettings, Run};
         "message": "set at most one of backup and backupId",
     },
     {
+        "rule": "[has(self.time), has(self.lsn), has(self.name), has(self.latest) && self.latest, has(self.standby)].filter(given, given).size() <= 1",
+        "message": "set at most one of time, lsn, name, latest and standby",
+    },
+    {
         "rule": "!has(self.wal) || self.wal.claimName != self.target.claimName",
         "message": "wal needs a claim of its own",
     },
@@ -65,7 +69,7 @@ pub struct RestoreSpec {
     #[schemars(transform = object_name)]
     pub repository: String,
     /// A Backup in this namespace, which is waited for. With neither this nor `backupId`, the
-    /// newest backup in the repository is restored.
+    /// newest backup that leads to the target is restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = object_name)]
     pub backup: Option<String>,
@@ -73,6 +77,27 @@ pub struct RestoreSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub backup_id: Option<String>,
+    /// Stops after the last transaction that committed by this time, such as `2027-01-04T18:00:00Z`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64), extend("x-kubernetes-validations" = [{
+        "rule": r"self.matches(r'(?i)[t ][0-9:.,]+ ?(z|utc|[-+][0-9:]+)\s*$')",
+        "message": "write a date and a time with its offset from UTC, as in 2027-01-04T18:00:00Z",
+    }]))]
+    pub time: Option<String>,
+    /// Stops at this position in the WAL, such as `16/B374D848`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(
+        length(max = 32),
+        regex(pattern = r"^\s*[0-9A-Fa-f]{1,8}/[0-9A-Fa-f]{1,8}\s*$")
+    )]
+    pub lsn: Option<String>,
+    /// Stops at this restore point, from `pg_create_restore_point()`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub name: Option<String>,
+    /// Goes to the end of the WAL archive. That is the default, unless a backup is named.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub latest: bool,
     /// The claim for the data directory.
     pub target: Claim,
     /// The data directory's path on that claim. The default is `pgdata` or, from PostgreSQL 18,
@@ -230,6 +255,9 @@ pub struct PlannedTablespace {
 pub struct RestoreResult {
     /// The backup's id.
     pub backup: String,
+    /// The archived WAL that the server replays when it starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Recovery>,
     /// The major version of the server to run.
     pub postgres_major: i32,
     /// The size of the restored data.
@@ -260,4 +288,18 @@ pub struct RestoreResult {
     /// What to know before starting the server.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Recovery {
+    /// The timeline that replay ends on.
+    pub timeline: i64,
+    /// Where it ends.
+    pub lsn: String,
+    /// The time of its last commit, if the target was a time or the end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_commit: Option<String>,
+    /// The amount of WAL.
+    pub wal_bytes: i64,
 }

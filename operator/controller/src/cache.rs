@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use futures::StreamExt;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::core::DeserializeGuard;
@@ -12,7 +13,8 @@ use kube::runtime::events::Recorder;
 use kube::runtime::reflector::{ObjectRef, Store, store::Writer};
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, Resource, ResourceExt};
-use pgthaw_api::{Backup, Repository};
+use pgthaw_api::{Backup, Repository, Restore};
+use prometheus_client::metrics::counter::Counter;
 use serde::de::DeserializeOwned;
 
 use crate::Image;
@@ -24,10 +26,13 @@ pub(crate) struct Context {
     pub image: Image,
     pub repositories: Store<Repository>,
     pub backups: Store<Backup>,
-    /// Only our own, without their specs.
+    pub restores: Store<Restore>,
+    /// These three hold only our own, without their specs.
     pub jobs: Store<Job>,
-    /// Only those of our Jobs, without their specs.
+    pub deployments: Store<Deployment>,
     pub pods: Store<Pod>,
+    /// Reconciliations that ended in an error.
+    pub failures: Counter,
 }
 
 pub(crate) trait Cached:

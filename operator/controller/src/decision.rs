@@ -8,6 +8,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use pgthaw_api::{Cause, Health};
 
+use crate::Change;
+
 /// The status to store, and the changes to make around storing it.
 #[derive(Clone, Debug)]
 pub struct Decision<Status> {
@@ -29,10 +31,20 @@ pub struct Actions {
     pub annotate: Option<Annotation>,
     /// Jobs to delete, once the status has what they found.
     pub delete: Vec<String>,
+    /// Other writes, in order, before the status is stored.
+    pub changes: Vec<Change>,
+    /// Further conditions, each true if its state is `Ready` and absent if it has none.
+    pub conditions: Vec<(&'static str, Option<State>)>,
     /// Whether the resource is to have our finalizer.
     pub finalizer: bool,
     /// When to look again even if no watched object changes.
     pub again: Option<Duration>,
+}
+
+impl Actions {
+    pub(crate) fn again_within(&mut self, pause: Duration) {
+        self.again = Some(self.again.map_or(pause, |sooner| sooner.min(pause)));
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,30 +87,44 @@ impl State {
 
     /// The conditions that tell of this state. One that stays as it was keeps its time.
     pub fn health(&self, before: &Health, generation: Option<i64>, now: Timestamp) -> Health {
-        let condition = |(type_, holds): (&str, bool)| {
-            let status = if holds { "True" } else { "False" };
-            let unchanged = before.condition(type_).filter(|old| old.status == status);
-            Condition {
-                type_: type_.into(),
-                status: status.into(),
-                reason: self.cause().reason.clone(),
-                message: self.cause().message.clone(),
-                observed_generation: generation,
-                last_transition_time: unchanged
-                    .map_or(Time(now), |old| old.last_transition_time.clone()),
-            }
+        let mut health = Health {
+            observed_generation: generation,
+            ..before.clone()
         };
-        let conditions = [
+        for (type_, holds) in [
             ("Ready", matches!(self, Self::Ready(_))),
             (
                 "Reconciling",
                 matches!(self, Self::Working(_) | Self::Hindered(_)),
             ),
             ("Stalled", matches!(self, Self::Stalled(_))),
-        ];
-        Health {
-            observed_generation: generation,
-            conditions: conditions.map(condition).into(),
+        ] {
+            self.set_condition(&mut health, type_, holds, now);
+        }
+        health
+    }
+
+    pub(crate) fn set_condition(
+        &self,
+        health: &mut Health,
+        type_: &str,
+        holds: bool,
+        now: Timestamp,
+    ) {
+        let status = if holds { "True" } else { "False" };
+        let unchanged = health.condition(type_).filter(|old| old.status == status);
+        let condition = Condition {
+            type_: type_.into(),
+            status: status.into(),
+            reason: self.cause().reason.clone(),
+            message: self.cause().message.clone(),
+            observed_generation: health.observed_generation,
+            last_transition_time: unchanged
+                .map_or(Time(now), |old| old.last_transition_time.clone()),
+        };
+        match health.conditions.iter_mut().find(|old| old.type_ == type_) {
+            Some(old) => *old = condition,
+            None => health.conditions.push(condition),
         }
     }
 }

@@ -6,14 +6,18 @@
 
 pub mod backup;
 mod cache;
+mod change;
 mod decision;
 pub mod job;
+pub mod metrics;
+mod monitor;
 mod operator;
 mod reconcile;
 pub mod repository;
 pub mod restore;
 pub mod webhook;
 
+pub use change::{Change, Verb};
 pub use decision::{Actions, Annotation, Decision, State};
 pub use job::Image;
 pub use operator::{Config, Error, run};

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::events::Recorder;
@@ -16,7 +17,7 @@ use crate::Image;
 use crate::cache::{Cached, Context, watch, without_annotations};
 use crate::job::{OWNER_KIND, OWNER_NAME, OWNER_UID};
 use crate::reconcile::serve;
-use crate::webhook;
+use crate::{monitor, webhook};
 
 /// How the operator is set up.
 #[derive(Clone, Debug)]
@@ -32,6 +33,8 @@ pub enum Error {
     Client(#[source] kube::Error),
     #[error("cannot serve the webhook")]
     Webhook(#[source] std::io::Error),
+    #[error("cannot serve the metrics")]
+    Monitor(#[source] std::io::Error),
     #[error("the operator stopped watching the cluster")]
     Stopped,
 }
@@ -43,6 +46,7 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
     let (backups, backup_writer, backup_queue) = Kind::<Backup>::new();
     let (restores, restore_writer, restore_queue) = Kind::<Restore>::new();
     let (jobs, job_writer) = reflector::store::<Job>();
+    let (deployments, deployment_writer) = reflector::store::<Deployment>();
     let (pods, pod_writer) = reflector::store::<Pod>();
     let context = Arc::new(Context {
         client: client.clone(),
@@ -50,8 +54,11 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
         image: config.image,
         repositories: repositories.store.clone(),
         backups: backups.store.clone(),
+        restores: restores.store.clone(),
         jobs,
+        deployments,
         pods,
+        failures: Default::default(),
     });
 
     let repository_changed = |repository: &Repository| {
@@ -80,6 +87,7 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
             () = watch(client.clone(), all(), backup_writer, without_annotations, backup_changed) => {}
             () = watch(client.clone(), all(), restore_writer, without_annotations, |it| restores.wake(it)) => {}
             () = watch(client.clone(), ours(), job_writer, |it| it.spec = None, |it| worker_changed(&it.metadata)) => {}
+            () = watch(client.clone(), ours(), deployment_writer, |it| it.spec = None, |it| worker_changed(&it.metadata)) => {}
             () = watch(client.clone(), ours(), pod_writer, |it| it.spec = None, |it| worker_changed(&it.metadata)) => {}
         }
     };
@@ -87,6 +95,7 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
     let reconciling = async {
         // Before every cache is full, a missing object could not be told from an unread one.
         context.jobs.wait_until_ready().await.ok()?;
+        context.deployments.wait_until_ready().await.ok()?;
         context.pods.wait_until_ready().await.ok()?;
         repositories.store.wait_until_ready().await.ok()?;
         backups.store.wait_until_ready().await.ok()?;
@@ -111,6 +120,7 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
     };
     tokio::select! {
         stopped = injecting => stopped.map_err(Error::Webhook)?,
+        stopped = monitor::serve(context.clone()) => stopped.map_err(Error::Monitor)?,
         () = webhook::report_missing_sidecars(&context) => {}
         () = watching => {}
         _ = reconciling => {}

@@ -20,7 +20,7 @@ use pgthaw_api::{Cause, Health};
 use serde::Serialize;
 
 use crate::cache::{Cached, Context};
-use crate::{Annotation, Decision, State};
+use crate::{Annotation, Change, Decision, State};
 
 const FINALIZER: &str = "pgthaw.dev/clean-up";
 const CONCURRENCY: u16 = 16;
@@ -72,7 +72,8 @@ pub(crate) async fn serve<K: Reconciled>(
         }
         .boxed()
     };
-    let on_error = |object: Arc<K>, error: &Error, _| {
+    let on_error = |object: Arc<K>, error: &Error, context: Arc<Context>| {
+        context.failures.inc();
         tracing::warn!(object = %ObjectRef::from_obj(object.as_ref()), %error, "will try again");
         Action::requeue(RETRY)
     };
@@ -93,7 +94,7 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
     let Decision {
         mut status,
         mut state,
-        actions,
+        mut actions,
     } = object.next(context, now).await?;
     let api: Api<K> = beside(object, context);
     let name = object.name_any();
@@ -115,14 +116,20 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
             .await
             .map(|_| Action::await_change());
     }
-    if let Some(job) = &actions.start {
+    if actions.start.is_some() || !actions.changes.is_empty() {
         // The cache may not show yet that the work has finished and its Job was deleted.
         let current = api.get_metadata_opt(&name).await?;
         if current.and_then(|it| it.resource_version()) != object.resource_version() {
             return Ok(Action::requeue(RETRY));
         }
-        if let Some(refusal) = start(object, context, &actions.claims, job).await? {
+        let claims = actions.claims.iter().map(|claim| Change {
+            namespace: object.namespace(),
+            ..Change::create(claim)
+        });
+        let creations = Vec::from_iter(claims.chain(actions.start.iter().map(Change::create)));
+        if let Some(refusal) = make(actions.changes.into_iter().chain(creations), context).await? {
             state = Some(State::Hindered(refusal));
+            actions.again = Some(RETRY);
         }
     }
     if let Some(annotation) = &actions.annotate {
@@ -130,10 +137,13 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
     }
 
     let health = K::health(&mut status);
-    let reason_before = health.condition("Ready").map(|ready| ready.reason.clone());
-    if let Some(state) = &state {
-        *health = state.health(health, object.meta().generation, now);
-    }
+    let news = summarise(
+        health,
+        state,
+        actions.conditions,
+        object.meta().generation,
+        now,
+    );
     if object.status() != Some(&status) {
         // The resource version makes this fail if the decision was made from an old copy.
         let mut updated = object.clone();
@@ -156,7 +166,7 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
             other => drop(other?),
         }
     }
-    if let Some(state) = state.filter(|it| Some(&it.cause().reason) != reason_before.as_ref()) {
+    for state in news {
         announce(object, context, &state).await;
     }
     Ok(actions
@@ -171,32 +181,46 @@ fn beside<K: Namespaced>(object: &impl ResourceExt, context: &Context) -> Api<K>
     )
 }
 
-/// Creates the claims and then the Job. Returns why the cluster refused one, if it did.
-async fn start(
-    owner: &impl Namespaced,
+/// Stops at the first that the cluster refuses, and returns why.
+async fn make(
+    changes: impl IntoIterator<Item = Change>,
     context: &Context,
-    claims: &[PersistentVolumeClaim],
-    job: &Job,
 ) -> kube::Result<Option<Cause>> {
-    for claim in claims {
-        if let Some(refusal) = create(&beside(owner, context), claim).await? {
+    for change in changes {
+        if let Some(refusal) = change.make(&context.client).await? {
             return Ok(Some(refusal));
         }
     }
-    create(&beside(owner, context), job).await
+    Ok(None)
 }
 
-async fn create<K: Namespaced>(api: &Api<K>, object: &K) -> kube::Result<Option<Cause>> {
-    match api.create(&PostParams::default(), object).await {
-        Ok(_) => Ok(None),
-        Err(kube::Error::Api(refusal)) if refusal.is_already_exists() => Ok(None),
-        // A quota, an admission policy or a bad setting: something that the user must see.
-        Err(kube::Error::Api(refusal)) if matches!(refusal.code, 400 | 403 | 422) => {
-            let message = format!("cannot create the {}: {}", K::kind(&()), refusal.message);
-            Ok(Some(Cause::new("CreateRefused", message)))
-        }
-        Err(error) => Err(error),
+/// Stores the states in conditions, and returns those whose reason is new.
+fn summarise(
+    health: &mut Health,
+    state: Option<State>,
+    others: Vec<(&str, Option<State>)>,
+    generation: Option<i64>,
+    now: Timestamp,
+) -> Vec<State> {
+    let is_news = |health: &Health, type_, state: &State| {
+        health
+            .condition(type_)
+            .is_none_or(|old| old.reason != state.cause().reason)
+    };
+    let mut news = Vec::new();
+    if let Some(state) = state {
+        news.extend(is_news(health, "Ready", &state).then(|| state.clone()));
+        *health = state.health(health, generation, now);
     }
+    for (type_, state) in others {
+        let Some(state) = state else {
+            health.conditions.retain(|old| old.type_ != type_);
+            continue;
+        };
+        news.extend(is_news(health, type_, &state).then(|| state.clone()));
+        state.set_condition(health, type_, matches!(state, State::Ready(_)), now);
+    }
+    news
 }
 
 async fn annotate(

@@ -24,6 +24,12 @@ fn specs_that_cannot_be_right_are_refused() {
         (restore_with("backupId", json!("b1")), "at most one"),
         (restore_with("path", json!("../up")), "spec.path"),
         (restore_with("path", json!("/root")), "spec.path"),
+        (
+            restore_with("time", json!("2027-01-04 18:00:00")),
+            "offset from UTC",
+        ),
+        (restore_with("time", json!("2027-01-04")), "offset from UTC"),
+        (repository_with(json!({"walArchive": {}})), "needs a source"),
         (restore_with("user", json!(0)), "spec.user"),
         (
             restore_with("target", json!({"claimName": "c", "size": "lots"})),

@@ -3,6 +3,7 @@
 //! `e2e/with-cluster.sh cargo test --workspace --test kubernetes`
 
 mod admission;
+mod archive;
 mod hibernator;
 mod interruptions;
 mod restores;

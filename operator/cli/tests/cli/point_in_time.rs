@@ -123,14 +123,12 @@ fn a_time_on_an_idle_database_works_and_idleness_costs_few_objects() {
         .option("--time", now(&site.source));
     archiver.wait_until("the time is covered", || plan.run().code == Some(0));
     let time = now(&site.source);
-    let plan = site.command("restore --dry-run").option("--time", &time);
-    archiver.wait_until("the time is covered", || plan.run().code == Some(0));
-    let objects = files_under(site.repository().join("wal")).len();
-    assert!(objects <= 6, "{objects} objects");
     assert_eq!(
         site.recover(&["--time", &time]).contents(),
         site.source.contents()
     );
+    let objects = files_under(site.repository().join("wal")).len();
+    assert!(objects <= 6, "{objects} objects");
 }
 
 #[test]

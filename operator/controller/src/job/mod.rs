@@ -1,19 +1,21 @@
 //! Jobs: how they are built, what their pods say, and how one is seen through to its end.
 
+mod deployment;
 mod follow;
 mod observe;
 mod report;
 mod spec;
 mod state;
 
+pub(crate) use deployment::{as_deployment, is_current, trouble};
 pub(crate) use follow::{Outcome, Wanted, conclude, follow, usable_repository};
-pub(crate) use observe::{newest_warning, observe};
+pub(crate) use observe::{last_lines, newest_warning, observe, works_for};
 pub(crate) use report::bytes;
-pub use report::progress;
+pub use report::{news, progress};
 pub use spec::Image;
 pub(crate) use spec::{DEFAULT_USER, JobBuilder, digest, literal, name};
-pub(crate) use state::JobState;
 pub use state::Jobs;
+pub(crate) use state::{JobState, is_running};
 
 /// On our Jobs and pods: the UID of the resource they work for. Watches select by it.
 pub const OWNER_UID: &str = "pgthaw.dev/owner-uid";

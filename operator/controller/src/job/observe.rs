@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{Event, Pod};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::{ListParams, LogParams};
 use kube::{Api, Client, ResourceExt};
-use pgthaw_api::{Cause, Progress, Run};
+use pgthaw_api::{Cause, Run};
 
 use super::state::{cannot_start, container, has_ended, is_overdue, unschedulable};
 use super::{CONTAINER, Jobs, OWNER_UID, report};
@@ -17,6 +17,11 @@ const PROGRESS_INTERVAL: SignedDuration = SignedDuration::from_secs(3);
 /// Events and logs only explain; they must not hold up the work.
 const DEADLINE: Duration = Duration::from_secs(2);
 
+pub(crate) fn works_for(worker: &impl ResourceExt, owner: &impl ResourceExt) -> bool {
+    worker.labels().get(OWNER_UID) == owner.meta().uid.as_ref()
+        && worker.meta().namespace == owner.meta().namespace
+}
+
 /// The Jobs of `owner`. With a `run`, progress is read when its last reading is old.
 pub(crate) async fn observe(
     context: &Context,
@@ -24,17 +29,9 @@ pub(crate) async fn observe(
     run: Option<&Run>,
     now: Timestamp,
 ) -> Jobs {
-    let (uid, namespace) = (owner.uid(), owner.namespace());
-    let ours = |meta: &kube::api::ObjectMeta| {
-        let label = meta
-            .labels
-            .as_ref()
-            .and_then(|labels| labels.get(OWNER_UID));
-        label == uid.as_ref() && meta.namespace == namespace
-    };
     let mut seen = Jobs {
-        jobs: context.jobs.state_filter(|job| ours(&job.metadata)),
-        pods: context.pods.state_filter(|pod| ours(&pod.metadata)),
+        jobs: context.jobs.state_filter(|job| works_for(job, owner)),
+        pods: context.pods.state_filter(|pod| works_for(pod, owner)),
         ..Default::default()
     };
     let Some(job) = seen.jobs.iter().max_by_key(|job| job.creation_timestamp()) else {
@@ -56,7 +53,9 @@ pub(crate) async fn observe(
                 let since = read.or(running.started_at.as_ref());
                 let due = since.is_none_or(|at| now.duration_since(at.0) >= PROGRESS_INTERVAL);
                 if run.is_some() && due {
-                    progress = read_progress(client, pod, now).await;
+                    progress = last_lines(client, pod)
+                        .await
+                        .and_then(|log| report::progress(&log, now));
                 }
             }
             None if cannot_start(pod).or(unschedulable(pod)).is_none() && is_overdue(pod, now) => {
@@ -94,7 +93,7 @@ pub(crate) async fn newest_warning(
     ))
 }
 
-async fn read_progress(client: &Client, pod: &Pod, now: Timestamp) -> Option<Progress> {
+pub(crate) async fn last_lines(client: &Client, pod: &Pod) -> Option<String> {
     let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace()?);
     let tail = LogParams {
         container: Some(CONTAINER.into()),
@@ -102,7 +101,7 @@ async fn read_progress(client: &Client, pod: &Pod, now: Timestamp) -> Option<Pro
         limit_bytes: Some(64 << 10),
         ..Default::default()
     };
-    report::progress(&briefly(pods.logs(&pod.name_any(), &tail)).await?, now)
+    briefly(pods.logs(&pod.name_any(), &tail)).await
 }
 
 async fn briefly<T>(request: impl Future<Output = kube::Result<T>>) -> Option<T> {

@@ -46,12 +46,16 @@ pub(crate) fn bytes(count: i64) -> String {
     ByteSize(count.try_into().unwrap_or(0)).to_string()
 }
 
+/// The last line about `topic` in the end of a log.
+pub fn news<T: DeserializeOwned>(log: &str, topic: &str) -> Option<T> {
+    log.lines().rev().find_map(|line| {
+        let line: serde_json::Value = serde_json::from_str(line).ok()?;
+        T::deserialize(line.get(topic)?).ok()
+    })
+}
+
 /// The last progress line in the end of a Job's log.
 pub fn progress(log: &str, now: Timestamp) -> Option<Progress> {
-    #[derive(Deserialize)]
-    struct Line {
-        progress: Reading,
-    }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Reading {
@@ -60,8 +64,7 @@ pub fn progress(log: &str, now: Timestamp) -> Option<Progress> {
         bytes_per_second: f64,
     }
 
-    let mut lines = log.lines().rev();
-    let Line { progress } = lines.find_map(|line| serde_json::from_str(line).ok())?;
+    let progress: Reading = news(log, "progress")?;
     let amount = match progress.total_bytes {
         // A backup's total is an estimate, which it may pass.
         Some(total) if total > 0 => {

@@ -1,5 +1,6 @@
 //! Tells from a Job and its pods what has become of the work.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
@@ -57,6 +58,20 @@ impl Jobs {
             .iter()
             .map(Arc::as_ref)
             .find(|job| job.name_any() == name)
+    }
+
+    /// Only the Jobs and pods that do one of `tasks`.
+    pub(crate) fn doing(&self, tasks: &[&str]) -> Self {
+        let is_wanted = |labels: &BTreeMap<String, String>| {
+            let task = labels
+                .get(JOB_NAME)
+                .and_then(|name| name.rsplit('-').nth(1));
+            task.is_some_and(|task| tasks.contains(&task))
+        };
+        let mut some = self.clone();
+        some.jobs.retain(|job| is_wanted(job.labels()));
+        some.pods.retain(|pod| is_wanted(pod.labels()));
+        some
     }
 
     /// The names of the Jobs that can be deleted, if only `keep` is still needed.
@@ -171,7 +186,7 @@ pub(super) fn container(pod: &Pod) -> Option<&ContainerState> {
         .as_ref()
 }
 
-pub(super) fn is_running(pod: &Pod) -> bool {
+pub(crate) fn is_running(pod: &Pod) -> bool {
     container(pod).is_some_and(|state| state.running.is_some())
 }
 

@@ -56,9 +56,7 @@ pub(super) fn decide(
     // A repeated check leaves the last one's cause in view.
     let unfinished = (failures == 0).then_some(checking);
     let verdict = match seen.state(&name, now) {
-        JobState::Succeeded(_) | JobState::ReportLost => {
-            State::Ready(Cause::new("Reachable", "the store can be read"))
-        }
+        JobState::Succeeded(_) | JobState::ReportLost => reachable(),
         JobState::Refused(cause)
         | JobState::OutOfRetries(cause)
         | JobState::BetweenAttempts(cause)
@@ -111,6 +109,10 @@ pub(super) fn decide(
         state: Some(verdict),
         actions: seen.clean_up(),
     }
+}
+
+pub(super) fn reachable() -> State {
+    State::Ready(Cause::new("Reachable", "the store can be read"))
 }
 
 /// How long until a failed check is repeated; `None` if it passed.

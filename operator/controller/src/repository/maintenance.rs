@@ -1,21 +1,21 @@
 //! Runs `pgthaw expire` after each successful Backup, and for Backups that take their data along.
 
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::jiff::Timestamp;
 use pgthaw_api::{Backup, Cause, Maintenance, MaintenanceResult, Repository, RepositoryStatus};
 
-use super::Observed;
-use crate::job::{self, Image, JobBuilder, Outcome, bytes};
+use super::{Facts, Observed};
+use crate::job::{self, Image, JobBuilder, Jobs, Outcome, bytes};
 use crate::{Decision, State};
 
 const DEFAULT_MERGE_BELOW: i32 = 80;
 
-pub(super) fn decide(
-    repository: &Repository,
-    seen: &Observed,
-    image: &Image,
-    now: Timestamp,
-) -> Decision<RepositoryStatus> {
+pub(super) fn decide(facts: &Facts, jobs: &Jobs) -> Decision<RepositoryStatus> {
+    let Facts {
+        repository,
+        seen,
+        image,
+        now,
+    } = *facts;
     let mut status = repository.status.clone().unwrap_or_default();
     let Some(current) = status
         .maintenance
@@ -27,14 +27,14 @@ pub(super) fn decide(
         return Decision {
             status,
             state: None,
-            actions: seen.jobs.clean_up(),
+            actions: jobs.clean_up(),
         };
     };
     let name = job::name(repository, "expire", (&current.after, &current.removing));
     let wanted = Ok(expire_job(&name, repository, current, image));
     let running = Cause::new("Expiring", format!("Job {name} is applying the retention"));
     let outcome =
-        job::follow::<MaintenanceResult>(&seen.jobs, &name, wanted, running, &mut current.run, now);
+        job::follow::<MaintenanceResult>(jobs, &name, wanted, running, &mut current.run, now);
     let outcome = match outcome.map(|result| record(current, result)) {
         Outcome::Failed(mut cause) => {
             cause.message = format!(
@@ -45,7 +45,7 @@ pub(super) fn decide(
         }
         other => other,
     };
-    let (state, actions) = job::conclude(outcome, &seen.jobs, &mut current.run, now);
+    let (state, actions) = job::conclude(outcome, jobs, &mut current.run, now);
     // Routine work does not make the Repository unready.
     let state = Some(state).filter(|state| !matches!(state, State::Working(_)));
     Decision {
@@ -91,6 +91,7 @@ fn expire_job(name: &str, repository: &Repository, work: &Maintenance, image: &I
         ("keep-daily", text(retention.keep_daily)),
         ("keep-weekly", text(retention.keep_weekly)),
         ("keep-monthly", text(retention.keep_monthly)),
+        ("keep-wal", retention.keep_wal),
         ("grace", retention.grace),
         (
             "merge-below",

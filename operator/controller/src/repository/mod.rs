@@ -1,24 +1,45 @@
 //! Checks a Repository, and maintains what it holds.
 
+mod archive;
+mod backups;
 mod check;
 mod maintenance;
 
 use std::sync::Arc;
 
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use pgthaw_api::{Backup, Health, Repository, RepositoryStatus};
 
-use crate::Decision;
+pub use self::archive::ArchiverNews;
 use crate::cache::Context;
 use crate::job::{self, Image, Jobs};
 use crate::reconcile::Reconciled;
+use crate::{Actions, Decision};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub jobs: Jobs,
     /// Those that name this Repository.
     pub backups: Vec<Arc<Backup>>,
+    pub archiver: Option<Arc<Deployment>>,
+    /// From its log, if it was time to read that.
+    pub archiver_news: Option<ArchiverNews>,
+}
+
+#[derive(Clone, Copy)]
+struct Facts<'a> {
+    repository: &'a Repository,
+    seen: &'a Observed,
+    image: &'a Image,
+    now: Timestamp,
+}
+
+impl Facts<'_> {
+    fn is_leaving(&self) -> bool {
+        self.repository.metadata.deletion_timestamp.is_some()
+    }
 }
 
 impl Reconciled for Repository {
@@ -35,15 +56,24 @@ impl Reconciled for Repository {
         let is_ours = |backup: &Backup| {
             backup.spec.repository == name && backup.metadata.namespace == self.metadata.namespace
         };
-        let seen = Observed {
+        let mut seen = Observed {
             jobs: job::observe(context, self, None, now).await,
             backups: context.backups.state_filter(is_ours),
+            archiver: context.deployments.find(|it| job::works_for(it, self)),
+            archiver_news: None,
         };
+        let archivers = seen.jobs.doing(&[archive::TASK]).pods;
+        if let Some(pod) = archivers.iter().find(|pod| job::is_running(pod))
+            && archive::wants_news(self, now)
+        {
+            let log = job::last_lines(&context.client, pod).await;
+            seen.archiver_news = log.and_then(|log| job::news(&log, "archive"));
+        }
         Ok(decide(self, &seen, &context.image, now))
     }
 }
 
-/// The next step of a Repository. It has one Job at a time, and a check comes first.
+/// The next step of a Repository. A check comes before any maintenance.
 pub fn decide(
     repository: &Repository,
     seen: &Observed,
@@ -55,9 +85,32 @@ pub fn decide(
     let has_passed = last_check.is_some_and(|it| {
         it.failures == 0 && Some(it.generation) == repository.metadata.generation
     });
-    if has_passed && repository.spec.source.is_some() {
-        maintenance::decide(repository, seen, image, now)
+    let facts = Facts {
+        repository,
+        seen,
+        image,
+        now,
+    };
+    let jobs = seen.jobs.doing(&["check", "expire"]);
+    let mut decision = if facts.is_leaving() {
+        Decision {
+            status: status.cloned().unwrap_or_default(),
+            state: None,
+            actions: Actions::default(),
+        }
+    } else if has_passed && repository.spec.source.is_some() {
+        maintenance::decide(&facts, &jobs)
     } else {
-        check::decide(repository, &seen.jobs, image, now)
+        check::decide(repository, &jobs, image, now)
+    };
+    // Otherwise a refusal would stay in view after its cause has gone. A new one replaces this.
+    let ready = status.and_then(|status| status.health.condition("Ready"));
+    if has_passed
+        && !facts.is_leaving()
+        && ready.is_some_and(|it| matches!(&*it.reason, "CreateRefused" | "ChangeRefused"))
+    {
+        decision.state.get_or_insert_with(check::reachable);
     }
+    archive::amend(&mut decision, &facts);
+    decision
 }

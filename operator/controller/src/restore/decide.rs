@@ -288,6 +288,9 @@ impl Facts<'_> {
             self.restore.spec.target.claim_name,
             result.postgres_major,
         );
+        if let Some(recovery) = &result.recovery {
+            message += &format!(", which first replays {} of WAL", bytes(recovery.wal_bytes));
+        }
         for warning in &result.warnings {
             message += &format!(". Warning: {warning}");
         }

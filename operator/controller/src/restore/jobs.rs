@@ -24,7 +24,31 @@ fn command(restore: &Restore, repository: &RepositorySpec, backup: Option<&str>)
     if let Some(id) = backup {
         job.option("backup", id);
     }
+    let spec = &restore.spec;
+    for (option, value) in targets(spec) {
+        job.option(option, value);
+    }
+    // The plan's backup is pinned too, and by itself that would end the restore with it.
+    let has_choice = spec.backup.is_some() || spec.backup_id.is_some() || spec.standby.is_some();
+    job.flag(
+        "latest",
+        spec.latest || !(has_choice || targets(spec).next().is_some()),
+    );
+    if let Some(primary) = &spec.standby {
+        job.connection("PGTHAW_STANDBY", primary);
+    }
     job
+}
+
+pub(super) fn targets(spec: &RestoreSpec) -> impl Iterator<Item = (&str, &str)> {
+    let targets = [
+        ("time", &spec.time),
+        ("lsn", &spec.lsn),
+        ("name", &spec.name),
+    ];
+    targets
+        .into_iter()
+        .filter_map(|(option, value)| Some((option, value.as_deref()?)))
 }
 
 pub(super) fn plan(
@@ -61,9 +85,6 @@ pub(super) fn restore(
     for link in links(spec) {
         job.option(link.option, &link.value);
         job.claim(&link.to.claim.claim_name, &link.to.mount_path, false);
-    }
-    if let Some(primary) = &spec.standby {
-        job.connection("PGTHAW_STANDBY", primary);
     }
     job.build(&restore_name(restore), restore, image)
 }

@@ -25,9 +25,12 @@ pub(super) fn request_id(restore: &Restore) -> String {
     let links: Vec<_> = links.iter().map(|link| &link.value).collect();
     let place = (claims, &spec.path, links, spec.user);
     let request = (restore.name_any(), what, place, standby);
-    spec.overwrite
+    let id = spec
+        .overwrite
         .as_ref()
-        .map_or_else(|| digest(&request), |token| digest(&(&request, token)))
+        .map_or_else(|| digest(&request), |token| digest(&(&request, token)));
+    let targets = super::jobs::targets(spec).chain(spec.latest.then_some(("latest", "")));
+    targets.fold(id, |id, target| digest(&(id, target)))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,11 +1,6 @@
 //! Serves the webhook over TLS, and keeps its certificates in the cluster.
 
-use std::{
-    error::Error,
-    io,
-    net::{Ipv4Addr, Ipv6Addr, TcpListener},
-    time::Duration,
-};
+use std::{error::Error, io, time::Duration};
 
 use axum::{Json, Router, routing::post};
 use axum_server::tls_rustls::RustlsConfig;
@@ -18,7 +13,7 @@ use kube::{Api, Client, api::PostParams};
 use serde_json::Value;
 
 use super::{Identity, certificates::Certificates, inject::review};
-use crate::Image;
+use crate::{Image, monitor::listen};
 
 const PORT: u16 = 9443;
 const KEY: &str = "certificates.json";
@@ -39,10 +34,7 @@ pub(crate) async fn serve(client: Client, identity: &Identity, image: Image) -> 
     };
     let inject = async move |Json(request): Json<Value>| Json(review(&request, &image));
     let routes = Router::new().route("/inject", post(inject));
-    let listener = TcpListener::bind((Ipv6Addr::UNSPECIFIED, PORT))
-        .or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, PORT)))?;
-    listener.set_nonblocking(true)?;
-    let server = axum_server::from_tcp_rustls(listener, tls.clone())?;
+    let server = axum_server::from_tcp_rustls(listen(PORT)?, tls.clone())?;
     tokio::select! {
         stopped = server.serve(routes.into_make_service()) => stopped,
         stopped = keep_current => stopped,

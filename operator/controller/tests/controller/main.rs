@@ -2,6 +2,7 @@
 //!
 //! `UPDATE_EXPECT=1 cargo test --workspace --test controller` refreshes the snapshots.
 
+mod archive;
 mod backup;
 mod jobs;
 mod maintenance;

@@ -12,25 +12,11 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn checked(changes: Value) -> Repository {
-    let status = json!({"lastCheck": {"generation": 1, "at": START, "failures": 0}});
-    Repository {
-        status: Some(parse(status)),
-        ..repository(changes)
-    }
-}
-
-fn taken(id: &str) -> Backup {
-    Backup {
-        status: Some(parse(json!({"backupId": id, "finishedAt": START}))),
-        ..backup()
-    }
-}
-
 fn step(repository: &mut Repository, backups: &[Backup], jobs: Jobs) -> Decision<RepositoryStatus> {
     let seen = Observed {
         jobs,
         backups: backups.iter().cloned().map(Arc::new).collect(),
+        ..Default::default()
     };
     let decision = repository::decide(repository, &seen, &image(), at(0));
     repository.status = Some(decision.status.clone());

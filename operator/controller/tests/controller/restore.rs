@@ -375,3 +375,24 @@ fn an_overwrite_is_refused_for_good_while_any_pod_has_the_claim() {
     world.seen.mounting.clear();
     assert!(decision.actions.start.is_none() && world.step().actions.start.is_none());
 }
+
+#[test]
+fn only_a_restore_that_names_no_backup_or_target_goes_to_the_end_of_the_archive() {
+    let mut ids = std::collections::BTreeSet::new();
+    for (spec, expected) in [
+        (json!({}), &["--latest"][..]),
+        (json!({"backupId": "b7"}), &[]),
+        (json!({"backupId": "b7", "latest": true}), &["--latest"]),
+        (json!({"time": START}), &["--time=2026-01-01T00:00:00Z"]),
+        (json!({"lsn": "0/1"}), &["--lsn=0/1"]),
+        (json!({"name": "$(HOME)"}), &["--name=$$(HOME)"]),
+    ] {
+        let job = started(&World::new(spec).plan(17));
+        let is_target = |arg: &String| ["--l", "--ti", "--na"].iter().any(|it| arg.starts_with(it));
+        assert_eq!(
+            Vec::from_iter(args(&job).into_iter().filter(is_target)),
+            expected
+        );
+        assert!(ids.insert(request_id(&job)));
+    }
+}

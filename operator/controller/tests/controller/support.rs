@@ -6,7 +6,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use pgthaw_api::{Backup, BackupStatus, Repository};
 use pgthaw_controller::job::Jobs;
-use pgthaw_controller::{Decision, Image, State, backup};
+use pgthaw_controller::{Change, Decision, Image, State, backup};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -164,4 +164,31 @@ pub fn has_arg(job: &Job, arg: &str) -> bool {
 pub fn snapshot(name: &str, job: &Job) {
     let file = format!("snapshots/{name}.yaml");
     expect_test::expect_file![file].assert_eq(&serde_saphyr::to_string(job).unwrap());
+}
+
+pub fn checked(changes: Value) -> Repository {
+    let status = json!({"lastCheck": {"generation": 1, "at": START, "failures": 0}});
+    Repository {
+        status: Some(parse(status)),
+        ..repository(changes)
+    }
+}
+
+pub fn taken(id: &str) -> Backup {
+    Backup {
+        status: Some(parse(json!({"backupId": id, "finishedAt": START}))),
+        ..backup()
+    }
+}
+
+/// The reason of a further condition.
+pub fn aspect<'a, S>(decision: &'a Decision<S>, type_: &str) -> &'a str {
+    let found = decision.actions.conditions.iter().find(|it| it.0 == type_);
+    &found.unwrap().1.as_ref().unwrap().cause().reason
+}
+
+/// The other writes, as in `Create Backup`.
+pub fn changes<S>(decision: &Decision<S>) -> Vec<String> {
+    let describe = |change: &Change| format!("{:?} {}", change.verb, change.resource.kind);
+    decision.actions.changes.iter().map(describe).collect()
 }

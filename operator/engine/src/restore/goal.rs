@@ -108,9 +108,7 @@ impl<'a> Search<'a> {
             .iter()
             .find(|it| it.tip.covered_until >= Some(time));
         let Some(&on) = covering else {
-            return Ok(Err(format!(
-                "the archive is not known to reach {time}; if that has only just passed, try again shortly"
-            )));
+            return Ok(Err(format!("the archive is not known to reach {time}")));
         };
         let line = self.survey.line_of(&on.reel);
         let later = self.first_commit_after(&line, time).await?;
@@ -170,13 +168,17 @@ impl<'a> Search<'a> {
     pub async fn lsn(&self, lsn: Lsn) -> Result<Found<'a>> {
         let reaching =
             |it: &'a Archived| Some((it, it.tip.last_record.filter(|last| last.end >= lsn)?));
-        let Some((on, last)) = self.reels().rev().find_map(reaching) else {
+        let mut reaching = self.reels().rev().filter_map(reaching);
+        let has_it = |(on, _): &(&Archived, _)| {
+            self.survey.line_of(&on.reel).stretch(on.tip.end).start <= lsn
+        };
+        let Some((on, last)) = reaching.clone().find(has_it).or_else(|| reaching.next()) else {
             return Ok(Err(format!("the archive does not reach {lsn}")));
         };
         // The server stops only on seeing a record at or after the position.
         for Leg { archived, range } in self.survey.line_of(&on.reel).legs {
             let has_passed = |record: Option<Record>| record.is_some_and(|it| it.start >= lsn);
-            if range.end > lsn && has_passed(archived.tip.last_record) {
+            if range.end > lsn && range.start < on.tip.end && has_passed(archived.tip.last_record) {
                 let pieces = Pieces::find(self.repository, &archived.reel).await?;
                 let header = pieces.first_that(|tip| has_passed(tip.last_record)).await?;
                 let end = header.tip.last_record.map(|record| archived.end_of(record));

@@ -1,6 +1,8 @@
 //! Chooses the backup and the archived WAL for a target, and proves that they are there.
 
-use jiff::Timestamp;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
 use pgthaw_postgres::{Dsn, History, Lsn, Replication, Stop};
 use pgthaw_repository::{BackupId, Catalog, Manifest, Repository, Store};
 
@@ -9,6 +11,9 @@ use super::{
     replay::Replay,
 };
 use crate::{Error, Result, survey::Survey};
+
+/// Above the time between the objects of an idle source.
+const ARCHIVER_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
 
 /// Where a restore ends.
 #[derive(Debug, Clone)]
@@ -43,6 +48,7 @@ impl Plan {
         };
         let survey = match target {
             Target::EndOfBackup => Survey::default(),
+            Target::Time(time) => survey_reaching(&repository, &catalog, time).await?,
             _ => Survey::take(&repository, &catalog).await?,
         };
         let newest = catalog.choose(id)?;
@@ -94,6 +100,28 @@ impl Plan {
     pub fn size_bytes(&self) -> u64 {
         self.backup.size_bytes() + self.replay.as_ref().map_or(0, Replay::bytes)
     }
+}
+
+/// A running archiver covers a time within seconds of it, which is worth waiting for.
+async fn survey_reaching(
+    repository: &Repository,
+    catalog: &Catalog,
+    time: Timestamp,
+) -> Result<Survey> {
+    let mut survey = Survey::take(repository, catalog).await?;
+    let is_recent =
+        |moment: Timestamp| Timestamp::now().duration_since(moment).abs() < ARCHIVER_PATIENCE;
+    while is_recent(time)
+        && survey.0.last().is_some_and(|it| {
+            it.tip.covered_until < Some(time)
+                && it.reel.closed.is_none()
+                && is_recent(it.tip.stored_at)
+        })
+    {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        survey = Survey::take(repository, &repository.catalog().await?).await?;
+    }
+    Ok(survey)
 }
 
 fn choose<'a>(
