@@ -120,7 +120,9 @@ pub fn prepare_recovery(data_dir: &Path, plan: &RecoveryPlan) -> Result<Prepared
     let limits = ControlFile::parse(plan.control_file)?.limits();
     let mut report = Prepared::default();
     supply_missing_files(data_dir, &mut report)?;
-    report.remove(data_dir, ONCE_FILE)?;
+    if data_dir.join(ONCE_FILE).exists() {
+        report.write(data_dir, DataPath::new(ONCE_FILE)?, b"")?;
+    }
 
     let mut config = Config::read(data_dir, &mut report)?;
     let mut overrides = Overrides::default();
