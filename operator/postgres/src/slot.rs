@@ -78,6 +78,15 @@ impl Replication {
 }
 
 impl Connection {
+    /// Drops the slot if the server has given it up.
+    pub async fn drop_slot_if_lost(&mut self, slot: &SlotName) -> Result<()> {
+        let sql = format!(
+            "SELECT pg_catalog.pg_drop_replication_slot(slot_name) FROM pg_catalog.pg_replication_slots \
+             WHERE slot_name OPERATOR(pg_catalog.=) '{slot}' AND wal_status OPERATOR(pg_catalog.=) 'lost'"
+        );
+        self.execute(&sql).await
+    }
+
     /// Moves a slot that no session is using.
     pub async fn advance_slot(&mut self, slot: &SlotName, to: Lsn) -> Result<()> {
         let sql = format!(

@@ -120,6 +120,10 @@ fn a_lost_slot_leaves_a_gap_that_no_restore_crosses() {
         trade(source);
         let (before, at_before) = (now(source), source.contents());
         site.await_archived(source, &mut archiver);
+        let idle = now(source);
+        site.command("restore --dry-run")
+            .option("--time", &idle)
+            .succeeds();
         archiver.kill();
         source.sql("ALTER SYSTEM SET max_slot_wal_keep_size = '1MB'; SELECT pg_reload_conf()");
         recycle_wal(source);
@@ -150,7 +154,7 @@ fn a_lost_slot_leaves_a_gap_that_no_restore_crosses() {
             .split(' ')
             .next()
             .unwrap();
-        for arguments in [["--lsn", way_out], ["--time", &before]] {
+        for arguments in [["--lsn", way_out], ["--time", &before], ["--time", &idle]] {
             assert_eq!(site.recover(&arguments).contents(), at_before);
         }
         site.take();
@@ -188,6 +192,7 @@ fn commits_that_a_failover_lost_stay_on_their_own_timeline() {
 fn a_volume_that_was_rolled_back_never_mixes_with_its_earlier_wal() {
     for has_overtaken in [false, true] {
         let (mut site, mut archiver) = Site::archived(bounded().setting("wal_keep_size", "1GB"));
+        trade(&site.source);
         site.source.stop();
         let snapshot = site.scratch.join("snapshot");
         run(command("cp")
@@ -213,5 +218,29 @@ fn a_volume_that_was_rolled_back_never_mixes_with_its_earlier_wal() {
         site.await_archived(&rolled_back, &mut archiver);
         assert_eq!(site.recover(&[]).contents(), rolled_back.contents());
         assert_eq!(site.recover(&["--time", &earlier]).contents(), at_earlier);
+    }
+}
+
+#[test]
+fn a_slot_that_the_server_gave_up_is_made_again() {
+    for (major, synchronous, limit) in [
+        (18, "", "idle_replication_slot_timeout = '1s'"),
+        (14, "*", "max_slot_wal_keep_size = '1MB'"),
+    ] {
+        let builder = bounded()
+            .major(major)
+            .setting("synchronous_commit", "local");
+        let (site, archiver) =
+            Site::archived(builder.setting("synchronous_standby_names", synchronous));
+        archiver.kill();
+        site.source.sql(&format!(
+            "ALTER SYSTEM SET {limit}; SELECT pg_reload_conf()"
+        ));
+        recycle_wal(&site.source);
+        site.source
+            .wait_for("CHECKPOINT; SELECT wal_status = 'lost' FROM pg_replication_slots");
+        site.source
+            .sql("ALTER SYSTEM RESET ALL; SELECT pg_reload_conf()");
+        await_slot_moving(&site.source, &mut site.start_archiver(&site.source));
     }
 }

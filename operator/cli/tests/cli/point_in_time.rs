@@ -197,6 +197,7 @@ fn after_a_restore_replaces_the_source_each_time_finds_its_own_timeline() {
     site.await_archived(&site.source, &mut archiver);
     archiver.terminate().expect_code(0);
     site.source.stop();
+    let uncovered = jiff::Timestamp::now().to_string();
 
     let second = site.recover(&["--time", &fork]);
     let mut archiver = site.start_archiver(&second);
@@ -206,6 +207,9 @@ fn after_a_restore_replaces_the_source_each_time_finds_its_own_timeline() {
     site.await_archived(&second, &mut archiver);
 
     assert_eq!(site.windows().len(), 2);
+    site.refuses(&["--time", &uncovered])
+        .says("timeline 1, which the source was on then");
+    site.command("expire --keep-last 1 --grace 0s").succeeds();
     assert_eq!(site.recover(&[]).contents(), second.contents());
     assert_eq!(site.recover(&["--time", &later]).contents(), at_later);
     let third = site.recover(&["--time", &abandoned]);

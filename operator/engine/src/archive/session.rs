@@ -7,7 +7,9 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use pgthaw_postgres::{Acknowledger, History, Lsn, Replication, Timeline, WalEvent, WalStream};
+use pgthaw_postgres::{
+    Acknowledger, History, Lsn, Replication, Server, Timeline, WalEvent, WalStream,
+};
 use pgthaw_repository::{Catalog, Cluster, Reel, Repository, RunId, Tip};
 use tokio::{
     sync::{mpsc, watch},
@@ -62,7 +64,12 @@ impl Session<'_> {
             prepared = self.prepare() => prepared?,
             () = stopped(self.stop) => return Ok(Some(())),
         };
-        let server = source.control.server().clone();
+        // After the survey, which another archiver may have added to.
+        let (_, flush_lsn) = source.control.position().await?;
+        let server = Server {
+            flush_lsn,
+            ..source.control.server().clone()
+        };
         let cluster = Cluster::from(&server);
         let rewound_at = survey.rewound_at(cluster);
         let resumption = start::resumption(&survey.line(cluster, &source.history, rewound_at));
@@ -134,12 +141,9 @@ impl Session<'_> {
             rewound_at,
             closed: None,
         };
-        let (session, slot) = (
-            source.control.connect_again().await?,
-            source.slot.for_streaming(),
-        );
-        let mut stream = session
-            .stream_wal(slot.as_deref(), timeline, start.stream_from())
+        let mut stream = source
+            .slot
+            .stream(&mut source.control, timeline, start.stream_from())
             .await?;
         tracing::info!(%timeline, from = %start.lsn, "archiving");
 

@@ -1,10 +1,14 @@
 //! Keeps the source's slot at what is stored, without ever becoming a synchronous standby.
 
-use pgthaw_postgres::{Acknowledger, Connection, Dsn, Lsn, Replication, SlotName};
+use pgthaw_postgres::{
+    Acknowledger, Connection, Dsn, Lsn, Replication, SlotName, Timeline, WalStream,
+};
 use pgthaw_repository::{Catalog, Repository, Store};
 
 use super::Options;
 use crate::{Error, Result};
+
+const SLOT_INVALID: &str = "55000";
 
 fn default_name(catalog: &Catalog) -> Result<SlotName> {
     Ok(format!("pgthaw_archive_{}", catalog.id().simple()).parse()?)
@@ -52,13 +56,35 @@ impl Slot {
                 false => error.into(),
             })?);
         }
+        if let Some(sql) = &mut sql {
+            sql.drop_slot_if_lost(&name).await?;
+        }
         control.ensure_slot(&name).await?;
         Ok(Self { name, sql })
     }
 
-    /// The name to stream with. SQL cannot move a slot that a stream is using.
-    pub fn for_streaming(&self) -> Option<String> {
-        self.sql.is_none().then(|| self.name.to_string())
+    pub async fn stream(
+        &self,
+        control: &mut Replication,
+        timeline: Timeline,
+        from: Lsn,
+    ) -> Result<WalStream> {
+        // SQL cannot move a slot that a stream is using.
+        let name = self.sql.is_none().then(|| self.name.to_string());
+        let stream = control
+            .connect_again()
+            .await?
+            .stream_wal(name.as_deref(), timeline, from)
+            .await;
+        // Nothing else tells of a slot that was given up for being idle. The next session makes another.
+        if name.is_some()
+            && stream
+                .as_ref()
+                .is_err_and(|error| error.code() == Some(SLOT_INVALID))
+        {
+            control.drop_slot(&self.name).await?;
+        }
+        Ok(stream?)
     }
 
     pub async fn advance(

@@ -126,12 +126,10 @@ fn unlist(
         .for_each(|backup| backup.broken = health.is_broken(backup));
     let mut verdicts = options.policy.judge(&others, now);
     let mut clusters = BTreeSet::new();
-    let anchors = options
-        .keep_wal
-        .map(|window| wal::anchors(survey, &others, window, now));
+    let anchors = wal::anchors(survey, &others, options.keep_wal, now);
     for (backup, verdict) in others.iter().zip(&mut verdicts).rev() {
-        if anchors.as_ref().is_some_and(|it| it.contains(&backup.id)) {
-            verdict.kept_by.push("start of the WAL window");
+        if anchors.contains(&backup.id) {
+            verdict.kept_by.push("archived WAL follows it");
         }
         let is_safe = backup.is_restorable() && !health.is_doubtful(backup);
         if is_safe && clusters.insert(backup.cluster.system_id) && verdict.kept_by.is_empty() {

@@ -10,23 +10,33 @@ use crate::survey::{Archived, Survey};
 /// No archiver writes to a reel for this long, and no backup that is under way began before it.
 const SETTLED: SignedDuration = SignedDuration::from_hours(24);
 
-/// For each archived cluster, the backup from which the whole window can be replayed.
+/// The backups from which the whole window, and the source's present, can be replayed.
 pub(super) fn anchors(
     survey: &Survey,
     backups: &[Manifest],
-    window: Duration,
+    window: Option<Duration>,
     now: Timestamp,
 ) -> BTreeSet<BackupId> {
-    let opens = now.checked_sub(window).unwrap_or(Timestamp::MIN);
-    let anchor = |archived: &Archived| {
-        let usable = backups
+    let last_before = |archived: &Archived, time: Timestamp| {
+        let mut usable = backups
             .iter()
             .filter(|it| it.is_restorable() && archived.can_follow(it));
-        let before = usable.clone().rfind(|it| it.finished_at <= opens);
-        Some(before.or(usable.clone().next())?.id.clone())
+        let before = usable.clone().rfind(|it| it.finished_at <= time);
+        Some(before.or(usable.next())?.id.clone())
     };
-    let recent = survey.0.iter().filter(|it| it.tip.stored_at >= opens);
-    recent.filter_map(anchor).collect()
+    // A source that was itself restored may have left the newest backup behind.
+    let newest = backups
+        .iter()
+        .filter(|it| it.is_restorable())
+        .map(|it| it.finished_at)
+        .max();
+    let present = survey.0.iter().filter(|it| it.tip.covered_until > newest);
+    let mut anchors = BTreeSet::from_iter(present.filter_map(|it| last_before(it, Timestamp::MAX)));
+    if let Some(opens) = window.map(|window| now.checked_sub(window).unwrap_or(Timestamp::MIN)) {
+        let recent = survey.0.iter().filter(|it| it.tip.stored_at >= opens);
+        anchors.extend(recent.filter_map(|it| last_before(it, opens)));
+    }
+    anchors
 }
 
 /// The reels that can go, given the backups that stay.
@@ -37,9 +47,7 @@ pub(super) fn unneeded(
     now: Timestamp,
 ) -> BTreeSet<RunId> {
     let opens = window.and_then(|window| now.checked_sub(window).ok());
-    let anchors = window
-        .map(|window| anchors(survey, backups, window, now))
-        .unwrap_or_default();
+    let anchors = anchors(survey, backups, window, now);
     // The newest backup keeps its WAL however old it is: that may be all there is of the last days.
     let is_base = |backup: &&Manifest| {
         let replaces = |later: &Manifest| {
@@ -52,7 +60,9 @@ pub(super) fn unneeded(
     };
     let bases = Vec::from_iter(backups.iter().filter(is_base));
     let can_go = |(position, archived): &(usize, &Archived)| {
-        let Archived { reel, tip, damage } = archived;
+        let Archived {
+            reel, tip, damage, ..
+        } = archived;
         let is_needed = bases.iter().any(|base| {
             base.cluster == reel.cluster
                 && reel.history.contains(&base.history, base.wal_end)

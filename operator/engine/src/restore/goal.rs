@@ -100,7 +100,7 @@ impl<'a> Search<'a> {
 
     pub async fn time(&self, time: Timestamp) -> Result<Found<'a>> {
         // The timeline that the source was on then, even if it was abandoned later.
-        let reels = Vec::from_iter(self.reels());
+        let reels = Vec::from_iter(self.reels().filter(|it| it.reel.rewound_at <= Some(time)));
         let begun = reels
             .iter()
             .rposition(|it| it.tip.first_commit.is_some_and(|first| first <= time));
@@ -112,8 +112,20 @@ impl<'a> Search<'a> {
         };
         let line = self.survey.line_of(&on.reel);
         let later = self.first_commit_after(&line, time).await?;
-        let proven_to = later.map_or(on.tip.end, |commit| commit.start);
+        let proven_to = later.map_or(on.tip.end, |commit| commit.start.min(on.tip.end));
         let last = self.last_commit_before(&line, proven_to).await?;
+        // A later timeline covers all earlier times, but does not speak for the one that it replaced.
+        if let Some(Archived { reel, tip, .. }) = begun.map(|position| reels[position])
+            && line.members.iter().all(|it| it.reel.id != reel.id)
+            && time < on.reel.opened_at
+            && last.map(|commit| commit.time) < tip.latest_commit
+            && let Some(until) = tip.covered_until
+        {
+            return Ok(Err(format!(
+                "the archive of timeline {}, which the source was on then, ends at {until}",
+                reel.history.timeline()
+            )));
+        }
         Ok(Ok(Goal {
             on,
             stop: last.map(|commit| Stop::After(commit.start)),

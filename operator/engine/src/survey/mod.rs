@@ -4,7 +4,7 @@ mod line;
 mod windows;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use pgthaw_postgres::Lsn;
 use pgthaw_repository::{Catalog, Manifest, Pieces, Record, Reel, Repository, Tip};
 
@@ -27,6 +27,8 @@ pub struct Archived {
     pub tip: Tip,
     /// What is wrong with the pieces after the tip, if there are any.
     pub damage: Option<pgthaw_repository::Error>,
+    /// When the source was next found to have been rewound.
+    replaced_at: Option<Timestamp>,
 }
 
 impl Survey {
@@ -41,8 +43,16 @@ impl Survey {
                 stored_at: reel.opened_at,
                 ..Default::default()
             };
+            let same_cluster = catalog.reels.iter().filter(|it| it.cluster == reel.cluster);
+            let later = same_cluster.filter(|it| it.rewound_at > reel.rewound_at);
+            let replaced_at = later.filter_map(|it| it.rewound_at).min();
             let (reel, tip) = (reel.clone(), tip.unwrap_or(empty));
-            Ok::<_, crate::Error>(Archived { reel, tip, damage })
+            Ok::<_, crate::Error>(Archived {
+                reel,
+                tip,
+                damage,
+                replaced_at,
+            })
         };
         let reels = stream::iter(&catalog.reels).map(read);
         reels.buffered(REELS_AT_ONCE).try_collect().await.map(Self)
@@ -59,6 +69,7 @@ impl Archived {
         reel.cluster == backup.cluster
             && reel.history.contains(&backup.history, backup.wal_end)
             && reel.rewound_at <= Some(backup.started_at)
+            && self.replaced_at.is_none_or(|at| backup.started_at < at)
             && !is_older
     }
 

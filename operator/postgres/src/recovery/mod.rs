@@ -211,8 +211,8 @@ fn has_in_place_tablespace(data_dir: &Path) -> bool {
 /// `postgresql.auto.conf` with the overrides last, in place of the lines that set the same names.
 fn with_overrides(content: &[u8], overrides: &Overrides) -> Vec<u8> {
     let is_replaced = |line: &[u8]| match Line::parse(line) {
-        Line::Setting { name, .. } => overrides.contains(&name),
-        _ => line == HEADING || line == INCLUDE_ONCE,
+        Line::Setting { name, .. } => overrides.contains(&name) || line == INCLUDE_ONCE,
+        _ => line == HEADING,
     };
     let lines = content.split_inclusive(|&byte| byte == b'\n');
     let mut result: Vec<u8> = lines
