@@ -15,7 +15,7 @@ usage() {
 usage: setup.sh [PART...]     (default: tests cluster)
   compiler     a C compiler, which building pgthaw needs
   servers      the compiler, PostgreSQL ${MAJORS[*]} and MinIO
-  tests        the servers, SeaweedFS, Azurite, helm and shellcheck
+  tests        the servers, SeaweedFS, Azurite, helm and the linters
   cluster      the local Kubernetes cluster
   cluster-client
                what using an existing cluster needs: kubectl, helm and the image tools
@@ -71,7 +71,15 @@ install_servers() {
 
 install_tests() {
   install_servers
-  debian git jq openssl shellcheck
+  debian git jq lua-check lua5.1 openssl shellcheck
+  program kustomize kustomize
+  # Installing the package would also start a server.
+  if [[ ! -x $TOOLS/promtool ]]; then
+    as_root apt-get update -qq
+    (cd "$TOOLS" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb .prometheus && rm prometheus_*.deb)
+    ln -sfn .prometheus/usr/bin/promtool "$TOOLS/promtool"
+  fi
+  program lua-language-server lua-language-server
   program helm kubernetes-helm=4
   program weed seaweedfs
   conda azurite nodejs=22

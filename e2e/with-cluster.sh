@@ -4,7 +4,7 @@ set -euo pipefail
 
 HERE=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 CLUSTER=$HERE/cluster/cluster.sh
-BINARY=${PGTHAW_BINARY:-${CARGO_TARGET_DIR:-$HERE/../target}/debug/pgthaw}
+BINARY=$(realpath -m "${PGTHAW_BINARY:-${CARGO_TARGET_DIR:-$HERE/../target}/debug/pgthaw}")
 PGTHAW_TOOLS=$(realpath -m "${PGTHAW_TOOLS:-${CLUSTER_TOOLS:-/var/cache/pgthaw/tools}}")
 export PGTHAW_TOOLS CLUSTER_TOOLS=$PGTHAW_TOOLS PATH=$PGTHAW_TOOLS:$PATH
 
@@ -22,8 +22,10 @@ Use a cluster made for testing: the tests install the chart, and kill the operat
   PGTHAW_BINARY           the program to put in pgthaw's image (default: target/debug/pgthaw)
   PGTHAW_POSTGRES_IMAGE   a PostgreSQL 17 image that the cluster can pull. The default is a stand-in
                           built from Debian's packages or, since that needs root, postgres:17
+  PGTHAW_POSTGRES_18_IMAGE
+                          the same for PostgreSQL 18
 
-The command finds the images' names in PGTHAW_IMAGE, PGTHAW_MINIO_IMAGE and PGTHAW_POSTGRES_IMAGE.
+The command finds the images' names in those two, PGTHAW_IMAGE and PGTHAW_MINIO_IMAGE.
 END
 }
 
@@ -73,10 +75,15 @@ if [[ -z ${PGTHAW_POSTGRES_IMAGE:-} ]] && ((EUID == 0)); then
   PGTHAW_POSTGRES_IMAGE=localhost/pgthaw-postgres:17
   "$HERE/cluster/postgres-image.sh" "$PGTHAW_POSTGRES_IMAGE" "$work/postgres.tar"
 fi
+if [[ -z ${PGTHAW_POSTGRES_18_IMAGE:-} ]] && ((EUID == 0)); then
+  PGTHAW_POSTGRES_18_IMAGE=localhost/pgthaw-postgres:18
+  MAJOR=18 "$HERE/cluster/postgres-image.sh" "$PGTHAW_POSTGRES_18_IMAGE" "$work/postgres-18.tar"
+fi
 for archive in "$work"/*.tar; do
   load "$archive"
   rm "$archive"
 done
 
 export PGTHAW_IMAGE PGTHAW_MINIO_IMAGE PGTHAW_POSTGRES_IMAGE=${PGTHAW_POSTGRES_IMAGE:-postgres:17}
+export PGTHAW_POSTGRES_18_IMAGE=${PGTHAW_POSTGRES_18_IMAGE:-postgres:18} PGTHAW_BINARY=$BINARY
 "${access[@]}" "$@"

@@ -22,6 +22,15 @@ spec:
     - jsonPath: .spec.url
       name: URL
       type: string
+    - jsonPath: .status.lastBackup.finishedAt
+      name: Last backup
+      type: date
+    - jsonPath: .status.nextBackup.at
+      name: Next backup
+      type: string
+    - jsonPath: .status.stored
+      name: Stored
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -91,6 +100,557 @@ spec:
                 x-kubernetes-validations:
                 - message: "set secretName, or ambient: true"
                   rule: has(self.secretName) || (has(self.ambient) && self.ambient)
+              drill:
+                description: When to restore the newest backup onto a scratch volume, start it and check it.
+                nullable: true
+                properties:
+                  cron:
+                    description: Five fields, as in `30 2 * * *`, or a word such as `@daily`.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                  database:
+                    description: The query's database. The default is `postgres`.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  job:
+                    description: >-
+                      Settings for the Jobs. Each field replaces the same field of the Repository's
+                      `job`.
+                    nullable: true
+                    properties:
+                      affinity:
+                        description: The pod's affinity.
+                        nullable: true
+                        properties:
+                          nodeAffinity:
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    preference:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchFields:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                      type: object
+                                    weight:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - preference
+                                  - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                properties:
+                                  nodeSelectorTerms:
+                                    items:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchFields:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                      type: object
+                                    type: array
+                                required:
+                                - nodeSelectorTerms
+                                type: object
+                            type: object
+                          podAffinity:
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    podAffinityTerm:
+                                      properties:
+                                        labelSelector:
+                                          properties:
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                - key
+                                                - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                          type: object
+                                        matchLabelKeys:
+                                          items:
+                                            type: string
+                                          type: array
+                                        mismatchLabelKeys:
+                                          items:
+                                            type: string
+                                          type: array
+                                        namespaceSelector:
+                                          properties:
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                - key
+                                                - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                          type: object
+                                        namespaces:
+                                          items:
+                                            type: string
+                                          type: array
+                                        topologyKey:
+                                          type: string
+                                      required:
+                                      - topologyKey
+                                      type: object
+                                    weight:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - podAffinityTerm
+                                  - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                type: array
+                            type: object
+                          podAntiAffinity:
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    podAffinityTerm:
+                                      properties:
+                                        labelSelector:
+                                          properties:
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                - key
+                                                - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                          type: object
+                                        matchLabelKeys:
+                                          items:
+                                            type: string
+                                          type: array
+                                        mismatchLabelKeys:
+                                          items:
+                                            type: string
+                                          type: array
+                                        namespaceSelector:
+                                          properties:
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                - key
+                                                - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                          type: object
+                                        namespaces:
+                                          items:
+                                            type: string
+                                          type: array
+                                        topologyKey:
+                                          type: string
+                                      required:
+                                      - topologyKey
+                                      type: object
+                                    weight:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - podAffinityTerm
+                                  - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                type: array
+                            type: object
+                        type: object
+                      imagePullSecrets:
+                        description: Secrets of this namespace with which to pull pgthaw's image.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        nullable: true
+                        type: array
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: Labels that the pod's node must have.
+                        nullable: true
+                        type: object
+                      podAnnotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations for the pod, beside pgthaw's own.
+                        nullable: true
+                        type: object
+                      podLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels for the pod, beside pgthaw's own.
+                        nullable: true
+                        type: object
+                      priorityClassName:
+                        description: The pod's priority class.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      resources:
+                        description: >-
+                          The container's requests and limits. The Job sizes its threads and buffers to
+                          the limits.
+                        nullable: true
+                        properties:
+                          claims:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                                request:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          limits:
+                            additionalProperties:
+                              x-kubernetes-int-or-string: true
+                            type: object
+                          requests:
+                            additionalProperties:
+                              x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                      retries:
+                        description: >-
+                          How often a failure that may pass is retried, with growing pauses. The default
+                          is 6, which spans about ten minutes. Refusals and damage are never retried.
+                        format: int32
+                        maximum: 100.0
+                        minimum: 0.0
+                        nullable: true
+                        type: integer
+                      serviceAccountName:
+                        description: >-
+                          The pod's service account, for cloud workload identity. Its API token is never
+                          mounted.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      tolerations:
+                        description: The pod's tolerations.
+                        items:
+                          properties:
+                            effect:
+                              type: string
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            tolerationSeconds:
+                              format: int64
+                              type: integer
+                            value:
+                              type: string
+                          type: object
+                        nullable: true
+                        type: array
+                    type: object
+                  query:
+                    description: >-
+                      A query whose first value must be there, and be neither false nor null. It runs
+                      read-only, as a role that can read all tables.
+                    maxLength: 16384
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  size:
+                    description: The size of the scratch volume. The default is as for a Restore's new claim.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
+                    x-kubernetes-int-or-string: true
+                  storageClassName:
+                    description: Its storage class. The default is the cluster's.
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                  superuser:
+                    description: >-
+                      The name of a superuser of the cluster. The default is `postgres`. It needs no
+                      password.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  suspend:
+                    description: Starts nothing, and skips what falls due meanwhile.
+                    type: boolean
+                  timeZone:
+                    description: A name such as `Europe/Lisbon`. The default is `UTC`.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                  user:
+                    description: The user that the server runs as. The default is 999.
+                    format: int64
+                    maximum: 2147483647.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                required:
+                - cron
+                type: object
               encryption:
                 description: >-
                   Encrypts all that is stored. It must be set before the first backup, and stay
@@ -671,6 +1231,37 @@ spec:
                     nullable: true
                     type: integer
                 type: object
+              schedule:
+                description: >-
+                  When to take Backups. One never overlaps another, and missed ones are caught up
+                  with one.
+                nullable: true
+                properties:
+                  cron:
+                    description: Five fields, as in `30 2 * * *`, or a word such as `@daily`.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                  history:
+                    description: >-
+                      How many of its finished Backup resources stay. The default is 5. It has no
+                      bearing on the backups in the store.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  suspend:
+                    description: Starts nothing, and skips what falls due meanwhile.
+                    type: boolean
+                  timeZone:
+                    description: A name such as `Europe/Lisbon`. The default is `UTC`.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                required:
+                - cron
+                type: object
               source:
                 description: The server to back up. Without it the repository is read-only.
                 nullable: true
@@ -785,8 +1376,8 @@ spec:
               rule: has(self.volume) == self.url.matches('^(?i)file:')
             - message: a bucket needs credentials, and a volume takes none
               rule: has(self.volume) != has(self.credentials)
-            - message: walArchive needs a source
-              rule: has(self.source) || !has(self.walArchive)
+            - message: walArchive or schedule needs a source
+              rule: has(self.source) || !(has(self.walArchive) || has(self.schedule))
           status:
             default:
               observedGeneration: -1
@@ -822,6 +1413,163 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drill:
+                description: The drill that is under way. Its fields are those of `lastDrill`.
+                nullable: true
+                properties:
+                  failure:
+                    description: Why it failed.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What happened and what to do, for people.
+                        type: string
+                      reason:
+                        description: A stable CamelCase word, for programs.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  finishedAt:
+                    description: >-
+                      When the work succeeded or failed for good. Nothing more is done once this is
+                      set.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  firstFailure:
+                    description: Why the first attempt failed. Later attempts often fail only as a consequence.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What happened and what to do, for people.
+                        type: string
+                      reason:
+                        description: A stable CamelCase word, for programs.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  plan:
+                    description: The backup that it tries.
+                    nullable: true
+                    properties:
+                      backup:
+                        description: The backup's id.
+                        type: string
+                      files:
+                        default: 0
+                        description: The number of files.
+                        format: int64
+                        type: integer
+                      postgresMajor:
+                        description: Its major version.
+                        format: int32
+                        type: integer
+                      requiredBytes:
+                        description: The room that the restore needs if everything is on one volume.
+                        format: int64
+                        type: integer
+                      tablespaces:
+                        description: The backup's tablespaces.
+                        items:
+                          properties:
+                            location:
+                              description: Its path at the source.
+                              type: string
+                            oid:
+                              description: Its oid.
+                              format: int64
+                              type: integer
+                            sizeBytes:
+                              description: Its size.
+                              format: int64
+                              type: integer
+                          required:
+                          - location
+                          - oid
+                          - sizeBytes
+                          type: object
+                        type: array
+                      walBytes:
+                        description: The part of that which is for WAL.
+                        format: int64
+                        type: integer
+                    required:
+                    - backup
+                    - postgresMajor
+                    - requiredBytes
+                    - walBytes
+                    type: object
+                  progress:
+                    description: How far the running Job has got.
+                    nullable: true
+                    properties:
+                      at:
+                        description: When this was read.
+                        format: date-time
+                        type: string
+                      doneBytes:
+                        description: Bytes handled so far.
+                        format: int64
+                        type: integer
+                      summary:
+                        description: The same for people, with the speed.
+                        type: string
+                      totalBytes:
+                        description: Bytes to handle in all, if known.
+                        format: int64
+                        nullable: true
+                        type: integer
+                    required:
+                    - at
+                    - doneBytes
+                    - summary
+                    type: object
+                  result:
+                    description: What `pgthaw drill` reported.
+                    nullable: true
+                    properties:
+                      backup:
+                        description: The backup's id.
+                        type: string
+                      relations:
+                        description: The number of tables and indexes that `amcheck` passed.
+                        format: int64
+                        type: integer
+                      secondsToRecover:
+                        description: From the start of the restore until the server took writes.
+                        format: double
+                        type: number
+                    required:
+                    - backup
+                    - relations
+                    - secondsToRecover
+                    type: object
+                  scheduledAt:
+                    description: When it was due.
+                    format: date-time
+                    type: string
+                required:
+                - scheduledAt
+                type: object
+              lastBackup:
+                description: The newest sound backup that the operator knows of.
+                nullable: true
+                properties:
+                  finishedAt:
+                    description: When it ended.
+                    format: date-time
+                    type: string
+                  id:
+                    description: Its id.
+                    type: string
+                required:
+                - finishedAt
+                - id
+                type: object
               lastCheck:
                 description: >-
                   The last finished check. One runs when the spec changes, and is repeated until
@@ -844,6 +1592,150 @@ spec:
                 - at
                 - failures
                 - generation
+                type: object
+              lastDrill:
+                description: >-
+                  The last finished drill. The condition `Drilled` sums it up, and does not bear
+                  on `Ready`.
+                nullable: true
+                properties:
+                  failure:
+                    description: Why it failed.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What happened and what to do, for people.
+                        type: string
+                      reason:
+                        description: A stable CamelCase word, for programs.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  finishedAt:
+                    description: >-
+                      When the work succeeded or failed for good. Nothing more is done once this is
+                      set.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  firstFailure:
+                    description: Why the first attempt failed. Later attempts often fail only as a consequence.
+                    nullable: true
+                    properties:
+                      message:
+                        description: What happened and what to do, for people.
+                        type: string
+                      reason:
+                        description: A stable CamelCase word, for programs.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  plan:
+                    description: The backup that it tries.
+                    nullable: true
+                    properties:
+                      backup:
+                        description: The backup's id.
+                        type: string
+                      files:
+                        default: 0
+                        description: The number of files.
+                        format: int64
+                        type: integer
+                      postgresMajor:
+                        description: Its major version.
+                        format: int32
+                        type: integer
+                      requiredBytes:
+                        description: The room that the restore needs if everything is on one volume.
+                        format: int64
+                        type: integer
+                      tablespaces:
+                        description: The backup's tablespaces.
+                        items:
+                          properties:
+                            location:
+                              description: Its path at the source.
+                              type: string
+                            oid:
+                              description: Its oid.
+                              format: int64
+                              type: integer
+                            sizeBytes:
+                              description: Its size.
+                              format: int64
+                              type: integer
+                          required:
+                          - location
+                          - oid
+                          - sizeBytes
+                          type: object
+                        type: array
+                      walBytes:
+                        description: The part of that which is for WAL.
+                        format: int64
+                        type: integer
+                    required:
+                    - backup
+                    - postgresMajor
+                    - requiredBytes
+                    - walBytes
+                    type: object
+                  progress:
+                    description: How far the running Job has got.
+                    nullable: true
+                    properties:
+                      at:
+                        description: When this was read.
+                        format: date-time
+                        type: string
+                      doneBytes:
+                        description: Bytes handled so far.
+                        format: int64
+                        type: integer
+                      summary:
+                        description: The same for people, with the speed.
+                        type: string
+                      totalBytes:
+                        description: Bytes to handle in all, if known.
+                        format: int64
+                        nullable: true
+                        type: integer
+                    required:
+                    - at
+                    - doneBytes
+                    - summary
+                    type: object
+                  result:
+                    description: What `pgthaw drill` reported.
+                    nullable: true
+                    properties:
+                      backup:
+                        description: The backup's id.
+                        type: string
+                      relations:
+                        description: The number of tables and indexes that `amcheck` passed.
+                        format: int64
+                        type: integer
+                      secondsToRecover:
+                        description: From the start of the restore until the server took writes.
+                        format: double
+                        type: number
+                    required:
+                    - backup
+                    - relations
+                    - secondsToRecover
+                    type: object
+                  scheduledAt:
+                    description: When it was due.
+                    format: date-time
+                    type: string
+                required:
+                - scheduledAt
                 type: object
               maintenance:
                 description: The expiry, and perhaps merge, that follows each successful Backup.
@@ -955,6 +1847,36 @@ spec:
                 required:
                 - after
                 type: object
+              nextBackup:
+                description: The next scheduled Backup.
+                nullable: true
+                properties:
+                  at:
+                    description: When it is due.
+                    format: date-time
+                    type: string
+                  by:
+                    description: The cron expression and the zone that this was computed from.
+                    type: string
+                required:
+                - at
+                - by
+                type: object
+              nextDrill:
+                description: The next drill.
+                nullable: true
+                properties:
+                  at:
+                    description: When it is due.
+                    format: date-time
+                    type: string
+                  by:
+                    description: The cron expression and the zone that this was computed from.
+                    type: string
+                required:
+                - at
+                - by
+                type: object
               observedGeneration:
                 description: >-
                   The generation that this status describes; -1 until the operator has seen the
@@ -962,6 +1884,10 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              stored:
+                description: What the store held after the last expiry, for people.
+                nullable: true
+                type: string
               walArchive:
                 description: >-
                   The archiver. The condition `Archiving` sums it up, and does not bear on

@@ -59,12 +59,18 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Restores a backup onto a claim, once. It overwrites nothing unless asked to,
-          and deleting it leaves the claim.
+          Restores a backup onto a claim, once, or onto every new claim that names it as
+          its data source. It overwrites nothing unless asked to, and deleting it leaves
+          the claims.
         properties:
           spec:
             description: What to restore, and where. It cannot be changed.
             properties:
+              allowEmpty:
+                description: >-
+                  Leaves such a claim empty if the store answers and holds no backup, as at a
+                  first install.
+                type: boolean
               backup:
                 description: >-
                   A Backup in this namespace, which is waited for. With neither this nor
@@ -723,7 +729,8 @@ spec:
                 - source
                 x-kubernetes-list-type: map
               target:
-                description: The claim for the data directory.
+                description: "The claim for the data directory. Without it the Restore is a data source: each claim that names it in `dataSourceRef` arrives filled with what is newest at that time."
+                nullable: true
                 properties:
                   accessModes:
                     description: The access modes of a new claim. The default is `ReadWriteOnce`.
@@ -819,7 +826,6 @@ spec:
                 type: object
             required:
             - repository
-            - target
             type: object
             x-kubernetes-validations:
             - message: a Restore's spec cannot be changed; delete it and create another
@@ -828,10 +834,16 @@ spec:
               rule: "!(has(self.backup) && has(self.backupId))"
             - message: set at most one of time, lsn, name, latest and standby
               rule: "[has(self.time), has(self.lsn), has(self.name), has(self.latest) && self.latest, has(self.standby)].filter(given, given).size() <= 1"
+            - message: wal, tablespaces and overwrite need a target
+              rule: >-
+                has(self.target) || !(has(self.wal) || has(self.tablespaces) ||
+                has(self.overwrite))
+            - message: allowEmpty is for a data source that restores the newest state of a primary
+              rule: "!(has(self.allowEmpty) && self.allowEmpty) || ![has(self.target), has(self.standby), has(self.backup), has(self.backupId), has(self.time), has(self.lsn), has(self.name)].exists(given, given)"
             - message: wal needs a claim of its own
-              rule: "!has(self.wal) || self.wal.claimName != self.target.claimName"
+              rule: "!has(self.target) || !has(self.wal) || self.wal.claimName != self.target.claimName"
             - message: each tablespace needs a claim of its own
-              rule: "!has(self.tablespaces) || self.tablespaces.all(t, t.claimName != self.target.claimName && (!has(self.wal) || t.claimName != self.wal.claimName) && self.tablespaces.exists_one(u, u.claimName == t.claimName))"
+              rule: "!has(self.target) || !has(self.tablespaces) || self.tablespaces.all(t, t.claimName != self.target.claimName && (!has(self.wal) || t.claimName != self.wal.claimName) && self.tablespaces.exists_one(u, u.claimName == t.claimName))"
           status:
             default:
               observedGeneration: -1
@@ -842,6 +854,26 @@ spec:
                 description: The backup that is restored. Once set, a newer backup does not replace it.
                 nullable: true
                 type: string
+              claims:
+                description: "For a data source: up to 50 of the claims that name it, those in trouble first."
+                items:
+                  description: Why something is as it is.
+                  properties:
+                    message:
+                      description: What happened and what to do, for people.
+                      type: string
+                    name:
+                      description: The claim's name.
+                      type: string
+                    reason:
+                      description: A stable CamelCase word, for programs.
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - reason
+                  type: object
+                type: array
               conditions:
                 description: "`Ready` is true on success, `Reconciling` while the operator is working or retrying, and `Stalled` when someone has to act. All three give the same reason and message."
                 items:

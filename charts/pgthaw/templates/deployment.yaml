@@ -2,9 +2,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
 spec:
-  # There is no leader election. Running Jobs go on while the operator is away.
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: {{ .Values.replicas }}
   selector:
     matchLabels: {{- include "pgthaw.selector" . | nindent 6 }}
   template:
@@ -21,20 +19,36 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "pgthaw.selector" . | nindent 14 }}
       containers:
         - name: operator
           image: {{ include "pgthaw.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - operator
-            - --namespace
-            - {{ .Release.Namespace | quote }}
+            - --output={{ .Values.logFormat }}
+            - --namespace={{ .Release.Namespace }}
+            - --lease={{ include "pgthaw.name" . | trimAll "\"" }}
             {{- if .Values.webhook.enabled }}
-            - --webhook
-            - {{ include "pgthaw.name" . }}
-          readinessProbe: {tcpSocket: {port: webhook}, periodSeconds: 1}
+            - --webhook={{ include "pgthaw.name" . | trimAll "\"" }}
+            {{- end }}
+            {{- if .Values.populator.enabled }}
+            - --populator
+            {{- end }}
+            {{- range .Values.watchNamespaces }}
+            - --watch={{ . }}
+            {{- end }}
+            {{- range $major, $image := .Values.drill.images }}
+            - {{ printf "--drill-image=%s=%s" $major $image | quote }}
             {{- end }}
           ports: [{name: webhook, containerPort: 9443}, {name: metrics, containerPort: 8080}]
+          readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 2, timeoutSeconds: 5}
+          livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5}
           env:
             - name: PGTHAW_IMAGE
               value: {{ include "pgthaw.image" . }}
@@ -54,3 +68,11 @@ spec:
       {{ $field }}: {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "pgthaw.selector" . | nindent 6 }}

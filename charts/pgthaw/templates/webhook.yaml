@@ -26,31 +26,14 @@ webhooks:
         path: /inject
     objectSelector:
       matchLabels: {pgthaw.dev/hibernator: enabled}
+    {{- with .Values.watchNamespaces }}
+    namespaceSelector:
+      matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}]
+    {{- end }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
     # A database that starts cold is better than one that does not start.
     failurePolicy: Ignore
     sideEffects: None
     timeoutSeconds: 5
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
-rules:
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [{{ include "pgthaw.name" . }}]
-    verbs: [get, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {{- include "pgthaw.metadata" . | nindent 2 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: {{ include "pgthaw.name" . }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "pgthaw.name" . }}
-    namespace: {{ .Release.Namespace | quote }}
 {{- end }}

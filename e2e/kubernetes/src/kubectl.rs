@@ -32,6 +32,10 @@ pub fn project_file(path: &str) -> String {
             &format!("image: {}", image("PGTHAW_POSTGRES_IMAGE")),
         )
         .replace(
+            "image: postgres:18",
+            &format!("image: {}", image("PGTHAW_POSTGRES_18_IMAGE")),
+        )
+        .replace(
             "image: minio:e2e",
             &format!("image: {}", image("PGTHAW_MINIO_IMAGE")),
         )
@@ -102,6 +106,24 @@ impl Namespace {
     #[track_caller]
     pub fn kubectl(self, args: &[&str]) -> String {
         self.try_kubectl(args, "").unwrap()
+    }
+
+    /// Runs `kubectl pgthaw`, with the plugin that lies beside the program under test.
+    pub fn plugin(self, args: &[&str]) -> Result<String, String> {
+        let binary = PathBuf::from(env::var_os("PGTHAW_BINARY").unwrap());
+        let path = format!(
+            "{}:{}",
+            binary.parent().unwrap().display(),
+            env::var("PATH").unwrap()
+        );
+        run(
+            Command::new("kubectl")
+                .env("PATH", path)
+                .arg("pgthaw")
+                .args(args)
+                .args(["-n", self.0]),
+            "",
+        )
     }
 
     #[track_caller]

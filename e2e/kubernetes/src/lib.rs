@@ -4,4 +4,6 @@ mod kubectl;
 mod operator;
 
 pub use kubectl::{Namespace, condition, image, project_file};
-pub use operator::{install_operator, kill_operator, operator_metrics};
+pub use operator::{
+    OPERATOR, install_operator, kill_operator, leader, operator_metrics, uninstall_operator,
+};

@@ -4,43 +4,66 @@ use std::process::Command;
 
 use crate::kubectl::{Namespace, image, project_path, run};
 
-const NAMESPACE: &str = "pgthaw-system";
+pub const OPERATOR: Namespace = Namespace("pgthaw-system");
 
-/// Installs or upgrades the chart.
-pub fn install_operator() {
-    Namespace::restricted(NAMESPACE);
-    let image = image("PGTHAW_IMAGE");
-    let (repository, tag) = image.rsplit_once(':').unwrap();
+fn helm(verb: &str) -> Command {
     let mut helm = Command::new("helm");
-    helm.args([
-        "upgrade",
-        "--install",
-        "--wait",
-        "--namespace",
-        NAMESPACE,
-        "pgthaw",
-    ])
-    .arg(project_path("charts/pgthaw"))
-    .arg(format!(
-        "--set=image.repository={repository},image.tag={tag}"
-    ));
+    helm.args([verb, "--wait", "--namespace", OPERATOR.0, "pgthaw"]);
+    helm
+}
+
+/// Installs or upgrades the chart, with these `--set` values.
+pub fn install_operator(values: &[&str]) {
+    Namespace::restricted(OPERATOR.0);
+    let own = image("PGTHAW_IMAGE");
+    let (repository, tag) = own.rsplit_once(':').unwrap();
+    let images = format!(
+        "image.repository={repository},image.tag={tag},drill.images.17={},drill.images.18={}",
+        image("PGTHAW_POSTGRES_IMAGE"),
+        image("PGTHAW_POSTGRES_18_IMAGE")
+    );
+    let mut helm = helm("upgrade");
+    helm.arg(project_path("charts/pgthaw")).arg("--install");
+    helm.args(
+        [&*images]
+            .iter()
+            .chain(values)
+            .flat_map(|value| ["--set", value]),
+    );
     run(&mut helm, "").unwrap();
 }
 
-/// Ends the operator's pod. Its Deployment starts another.
-pub fn kill_operator() {
-    let selector = "--selector=app.kubernetes.io/name=pgthaw";
-    let deleted = Namespace(NAMESPACE).kubectl(&["delete", "pod", selector, "--grace-period=1"]);
-    assert!(deleted.contains("deleted"), "{deleted}");
+pub fn uninstall_operator() {
+    run(&mut helm("uninstall"), "").unwrap();
 }
 
-/// What one of the operator's pods tells Prometheus, or nothing while none answers.
+/// The pod that holds the Lease.
+pub fn leader() -> String {
+    let lease = OPERATOR.until("lease/pgthaw", "be held", |it| {
+        it["spec"]["holderIdentity"].is_string()
+    });
+    lease["spec"]["holderIdentity"].as_str().unwrap().to_owned()
+}
+
+/// Ends the leader's pod. The other replica takes over.
+pub fn kill_operator() {
+    OPERATOR.kubectl(&[
+        "delete",
+        "pod",
+        &leader(),
+        "--grace-period=1",
+        "--ignore-not-found",
+    ]);
+}
+
+/// What the leader tells Prometheus, or nothing while it does not answer.
 pub fn operator_metrics() -> String {
-    let namespace = Namespace(NAMESPACE);
-    let pods = namespace.kubectl(&["get", "pods", "--output=jsonpath={.items[*].metadata.name}"]);
-    let scrape = |pod| {
-        let path = format!("/api/v1/namespaces/{NAMESPACE}/pods/{pod}:8080/proxy/metrics");
-        namespace.try_kubectl(&["get", "--raw", &path], "").ok()
-    };
-    pods.split(' ').find_map(scrape).unwrap_or_default()
+    let path = format!(
+        "/api/v1/namespaces/{}/pods/{}:8080/proxy/metrics",
+        OPERATOR.0,
+        leader()
+    );
+    OPERATOR
+        .try_kubectl(&["get", "--raw", &path], "")
+        .unwrap_or_default()
 }

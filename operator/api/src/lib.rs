@@ -12,6 +12,7 @@ mod duration;
 mod job;
 mod repository;
 mod restore;
+mod schedule;
 mod schema;
 mod status;
 
@@ -22,4 +23,5 @@ pub use duration::parse_duration;
 pub use job::JobSettings;
 pub use repository::*;
 pub use restore::*;
+pub use schedule::*;
 pub use status::{Cause, Health, Progress, Run};

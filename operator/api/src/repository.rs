@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::{data_key, duration, non_root_id, object_name};
-use crate::{Cause, Health, JobSettings, Run, WalArchive, WalArchiveStatus};
+use crate::{
+    Cause, Drill, DrillRun, Health, JobSettings, LastBackup, NextRun, Run, Schedule, WalArchive,
+    WalArchiveStatus,
+};
 
 /// The store, and how to reach it and the source.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +23,18 @@ use crate::{Cause, Health, JobSettings, Run, WalArchive, WalArchiveStatus};
     namespaced,
     status = "RepositoryStatus",
     doc = "A place that holds the backups of one PostgreSQL cluster. Deleting it deletes no backup.",
-    printcolumn(name = "URL", type_ = "string", json_path = ".spec.url")
+    printcolumn(name = "URL", type_ = "string", json_path = ".spec.url"),
+    printcolumn(
+        name = "Last backup",
+        type_ = "date",
+        json_path = ".status.lastBackup.finishedAt"
+    ),
+    printcolumn(
+        name = "Next backup",
+        type_ = "string",
+        json_path = ".status.nextBackup.at"
+    ),
+    printcolumn(name = "Stored", type_ = "string", json_path = ".status.stored")
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -33,8 +47,8 @@ use crate::{Cause, Health, JobSettings, Run, WalArchive, WalArchiveStatus};
         "message": "a bucket needs credentials, and a volume takes none",
     },
     {
-        "rule": "has(self.source) || !has(self.walArchive)",
-        "message": "walArchive needs a source",
+        "rule": "has(self.source) || !(has(self.walArchive) || has(self.schedule))",
+        "message": "walArchive or schedule needs a source",
     },
 ]))]
 pub struct RepositorySpec {
@@ -63,6 +77,12 @@ pub struct RepositorySpec {
     /// Which backups stay. It is applied after each successful Backup. Without it, all stay.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<Retention>,
+    /// When to take Backups. One never overlaps another, and missed ones are caught up with one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Schedule>,
+    /// When to restore the newest backup onto a scratch volume, start it and check it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drill: Option<Box<Drill>>,
     /// Streams the source's WAL into the repository, for restores to any time. `{}` turns it on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wal_archive: Option<WalArchive>,
@@ -235,6 +255,24 @@ pub struct RepositoryStatus {
     /// The expiry, and perhaps merge, that follows each successful Backup.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<Maintenance>,
+    /// The newest sound backup that the operator knows of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_backup: Option<LastBackup>,
+    /// What the store held after the last expiry, for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored: Option<String>,
+    /// The next scheduled Backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_backup: Option<NextRun>,
+    /// The next drill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_drill: Option<NextRun>,
+    /// The drill that is under way. Its fields are those of `lastDrill`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drill: Option<Box<DrillRun>>,
+    /// The last finished drill. The condition `Drilled` sums it up, and does not bear on `Ready`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_drill: Option<Box<DrillRun>>,
     /// The archiver. The condition `Archiving` sums it up, and does not bear on `Ready`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wal_archive: Option<WalArchiveStatus>,

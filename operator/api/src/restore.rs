@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::{mount_path, non_root_id, object_name, relative_path, volume_size};
-use crate::{Connection, Health, JobSettings, Run};
+use crate::{Cause, Connection, Health, JobSettings, Run};
 
 /// What to restore, and where. It cannot be changed.
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "pgthaw.dev",
     version = "v1alpha1",
@@ -18,7 +18,7 @@ use crate::{Connection, Health, JobSettings, Run};
     category = "pgthaw",
     namespaced,
     status = "RestoreStatus",
-    doc = "Restores a backup onto a claim, once. It overwrites nothing unless asked to, and deleting it leaves the claim.",
+    doc = "Restores a backup onto a claim, once, or onto every new claim that names it as its data source. It overwrites nothing unless asked to, and deleting it leaves the claims.",
     printcolumn(name = "Repository", type_ = "string", json_path = ".spec.repository"),
     printcolumn(name = "Claim", type_ = "string", json_path = ".spec.target.claimName"),
     printcolumn(name = "Size", type_ = "string", json_path = ".status.size"),
@@ -56,11 +56,19 @@ use crate::{Connection, Health, JobSettings, Run};
         "message": "set at most one of time, lsn, name, latest and standby",
     },
     {
-        "rule": "!has(self.wal) || self.wal.claimName != self.target.claimName",
+        "rule": "has(self.target) || !(has(self.wal) || has(self.tablespaces) || has(self.overwrite))",
+        "message": "wal, tablespaces and overwrite need a target",
+    },
+    {
+        "rule": "!(has(self.allowEmpty) && self.allowEmpty) || ![has(self.target), has(self.standby), has(self.backup), has(self.backupId), has(self.time), has(self.lsn), has(self.name)].exists(given, given)",
+        "message": "allowEmpty is for a data source that restores the newest state of a primary",
+    },
+    {
+        "rule": "!has(self.target) || !has(self.wal) || self.wal.claimName != self.target.claimName",
         "message": "wal needs a claim of its own",
     },
     {
-        "rule": "!has(self.tablespaces) || self.tablespaces.all(t, t.claimName != self.target.claimName && (!has(self.wal) || t.claimName != self.wal.claimName) && self.tablespaces.exists_one(u, u.claimName == t.claimName))",
+        "rule": "!has(self.target) || !has(self.tablespaces) || self.tablespaces.all(t, t.claimName != self.target.claimName && (!has(self.wal) || t.claimName != self.wal.claimName) && self.tablespaces.exists_one(u, u.claimName == t.claimName))",
         "message": "each tablespace needs a claim of its own",
     },
 ]))]
@@ -98,8 +106,13 @@ pub struct RestoreSpec {
     /// Goes to the end of the WAL archive. That is the default, unless a backup is named.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub latest: bool,
-    /// The claim for the data directory.
-    pub target: Claim,
+    /// The claim for the data directory. Without it the Restore is a data source: each claim that
+    /// names it in `dataSourceRef` arrives filled with what is newest at that time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Claim>,
+    /// Leaves such a claim empty if the store answers and holds no backup, as at a first install.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_empty: bool,
     /// The data directory's path on that claim. The default is `pgdata` or, from PostgreSQL 18,
     /// `<major>/docker`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -141,7 +154,7 @@ pub struct RestoreSpec {
 }
 
 /// A claim to fill.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Claim {
     /// The claim, in this namespace. It is created if it is absent, and never deleted.
@@ -218,6 +231,17 @@ pub struct RestoreStatus {
     /// What `pgthaw restore` reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<RestoreResult>,
+    /// For a data source: up to 50 of the claims that name it, those in trouble first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<ClaimStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClaimStatus {
+    /// The claim's name.
+    pub name: String,
+    #[serde(flatten)]
+    pub cause: Cause,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ mod report;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
     console::{Console, Format},
@@ -44,6 +44,8 @@ enum Command {
     List(commands::list::Args),
     /// Read what the backups need, and name what is damaged
     Verify(commands::verify::Args),
+    /// Restore a backup, start PostgreSQL on it, check it, and remove it
+    Drill(commands::drill::Args),
     /// Make a backup restore like a fresh full one, inside the store
     Merge(commands::merge::Args),
     /// Remove backups by a policy, and reclaim what the others do not need
@@ -62,6 +64,8 @@ enum Command {
     Operator(commands::operator::Args),
     /// Print the CustomResourceDefinitions
     Crds,
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -72,6 +76,7 @@ impl Command {
             Self::Restore(args) => args.run(console).await,
             Self::List(args) => args.run().await,
             Self::Verify(args) => args.run(console).await,
+            Self::Drill(args) => args.run(console).await,
             Self::Merge(args) => args.run(console).await,
             Self::Expire(args) => args.run(console).await,
             Self::Pin(args) => args.run(true).await,
@@ -81,6 +86,20 @@ impl Command {
             Self::Sidecar(args) => args.run().await,
             Self::Operator(args) => args.run().await,
             Self::Crds => commands::operator::crds(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "pgthaw", &mut script);
+                let script = String::from_utf8_lossy(&script);
+                Ok(Answer::new(script.to_string(), &script))
+            }
+        }
+    }
+
+    /// Whether it has something to finish when it is told to stop.
+    fn handles_signals(&self) -> bool {
+        match self {
+            Self::Archive(args) => args.runs_until_stopped(),
+            other => matches!(other, Self::Operator(_)),
         }
     }
 }
@@ -90,7 +109,7 @@ async fn main() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let cli = Cli::parse();
     let console = Console::start(cli.output);
-    let stops_itself = matches!(&cli.command, Command::Archive(args) if args.runs_until_stopped());
+    let stops_itself = cli.command.handles_signals();
     let outcome = tokio::select! {
         outcome = cli.command.run(&console) => outcome,
         failure = failure::interrupted(), if !stops_itself => Err(failure),

@@ -36,7 +36,7 @@ impl Reconciled for Backup {
             repository: sibling(&context.repositories, self, &self.spec.repository),
             jobs: job::observe(context, self, run, now).await,
         };
-        Ok(decide(self, &seen, &context.image, now))
+        Ok(decide(self, &seen, &context.config.image, now))
     }
 }
 

@@ -6,7 +6,11 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use pgthaw_api::{Health, Repository, RepositoryStatus, Restore};
 use prometheus_client::encoding::text;
-use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    gauge::{ConstGauge, Gauge},
+};
 use prometheus_client::registry::Registry;
 
 /// A name, its help, and its value if the status has one.
@@ -17,6 +21,26 @@ const REPOSITORY: &[Metric<RepositoryStatus>] = &[
         "repository_ready",
         "Whether the Repository is Ready",
         |it| holds(&it.health, "Ready"),
+    ),
+    (
+        "next_backup_timestamp_seconds",
+        "When the next scheduled Backup is due",
+        |it| Some(seconds(it.next_backup.as_ref()?.at.0)),
+    ),
+    (
+        "stored_bytes",
+        "What the store held after the last expiry",
+        |it| Some(it.maintenance.as_ref()?.result.as_ref()?.stored_bytes as f64),
+    ),
+    (
+        "drill_passed",
+        "Whether the last drill passed, and the next is not stuck",
+        |it| holds(&it.health, "Drilled"),
+    ),
+    (
+        "drill_recovery_seconds",
+        "How long the last drill took to recover",
+        |it| Some(it.last_drill.as_ref()?.result.as_ref()?.seconds_to_recover),
     ),
     (
         "archive_healthy",
@@ -50,6 +74,19 @@ const REPOSITORY: &[Metric<RepositoryStatus>] = &[
     ),
 ];
 
+/// Only of those that have a source.
+const BACKED_UP: &[Metric<RepositoryStatus>] = &[(
+    "last_backup_timestamp_seconds",
+    "When the newest sound backup ended, or 0",
+    |it| {
+        Some(
+            it.last_backup
+                .as_ref()
+                .map_or(0.0, |last| seconds(last.finished_at.0)),
+        )
+    },
+)];
+
 const RESTORE: &[Metric<Health>] = &[
     ("restore_ready", "Whether the Restore is Ready", |it| {
         holds(it, "Ready")
@@ -78,6 +115,7 @@ pub struct Snapshot {
     pub repositories: Vec<Arc<Repository>>,
     pub restores: Vec<Arc<Restore>>,
     pub failures: Counter,
+    pub is_leading: bool,
 }
 
 impl Snapshot {
@@ -101,6 +139,18 @@ impl Snapshot {
             &self.restores,
             |it| Some(&it.status.as_ref()?.health),
             RESTORE,
+        );
+        register(
+            &mut registry,
+            "repository",
+            &self.repositories,
+            |it| it.spec.source.as_ref().and(it.status.as_ref()),
+            BACKED_UP,
+        );
+        registry.register(
+            "leader",
+            "Whether this replica does the work",
+            ConstGauge::new(f64::from(self.is_leading)),
         );
         let mut body = String::new();
         let _ = text::encode(&mut body, &registry);

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures::channel::mpsc::UnboundedReceiver;
 use futures::{FutureExt, StreamExt};
-use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use k8s_openapi::jiff::Timestamp;
@@ -15,7 +14,7 @@ use kube::core::object::HasStatus;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::events::{Event, EventType};
 use kube::runtime::reflector::{ObjectRef, Store};
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, ResourceExt};
 use pgthaw_api::{Cause, Health};
 use serde::Serialize;
 
@@ -30,16 +29,9 @@ const DEADLINE: Duration = Duration::from_secs(60);
 /// The API refuses an event with a longer note.
 const MAX_NOTE: usize = 1000;
 
-pub(crate) trait Namespaced:
-    Cached + Resource<Scope = NamespaceResourceScope> + Serialize
-{
-}
-
-impl<K: Cached + Resource<Scope = NamespaceResourceScope> + Serialize> Namespaced for K {}
-
 /// A kind that the operator reconciles.
 pub(crate) trait Reconciled:
-    Namespaced + HasStatus<Status: Clone + PartialEq + Send + Sync>
+    Cached + Serialize + HasStatus<Status: Clone + PartialEq + Send + Sync>
 {
     fn health(status: &mut Self::Status) -> &mut Health;
 
@@ -174,7 +166,7 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
         .map_or_else(Action::await_change, Action::requeue))
 }
 
-fn beside<K: Namespaced>(object: &impl ResourceExt, context: &Context) -> Api<K> {
+fn beside<K: Cached>(object: &impl ResourceExt, context: &Context) -> Api<K> {
     Api::namespaced(
         context.client.clone(),
         &object.namespace().unwrap_or_default(),
@@ -224,7 +216,7 @@ fn summarise(
 }
 
 async fn annotate(
-    owner: &impl Namespaced,
+    owner: &impl Cached,
     context: &Context,
     annotation: &Annotation,
 ) -> kube::Result<()> {
@@ -252,7 +244,7 @@ async fn annotate(
     }
 }
 
-async fn announce(object: &impl Namespaced, context: &Context, state: &State) {
+async fn announce(object: &impl Cached, context: &Context, state: &State) {
     let Cause { reason, message } = state.cause();
     tracing::info!(reason, "{message}");
     let event = Event {

@@ -120,6 +120,9 @@ pub enum Error {
     )]
     Rewound,
 
+    #[error("backup {backup} failed its drill: {why}")]
+    DrillFailed { backup: BackupId, why: String },
+
     #[error("{why}. {recoverable}")]
     TargetUnreachable { why: String, recoverable: String },
 }
@@ -197,6 +200,7 @@ impl Error {
             Self::UnboundedSlot => "UnboundedSlot",
             Self::WouldBeSynchronous(_) => "WouldBeSynchronous",
             Self::ArchiverInterrupted(_) => "SourceUnavailable",
+            Self::DrillFailed { .. } => "DrillFailed",
             Self::Rewound => "SourceRewound",
             Self::TargetUnreachable { .. } => "TargetUnreachable",
             Self::CannotFollow(_) => "CannotFollowPrimary",

@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod backup;
+pub mod drill;
 mod error;
 pub mod expire;
 mod extract;

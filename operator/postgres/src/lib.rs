@@ -29,7 +29,8 @@ pub use history::History;
 pub use manifest::amend_manifest;
 pub use postmaster::{Postmaster, PostmasterState};
 pub use recovery::{
-    Neutralised, Prepared, RecoveryPlan, Settings, Stop, parse_buffers, prepare_recovery,
+    Neutralised, Prepared, RecoveryPlan, Settings, Stop, override_settings, parse_buffers,
+    prepare_recovery,
 };
 pub use replication::{Replication, Server};
 pub use slot::SlotName;

@@ -171,7 +171,8 @@ impl Error {
             Self::Overtaken => "GracePeriodExceeded",
             Self::BuiltOnDamage { .. } => "BuiltOnDamage",
             Self::UnknownBackup { .. } => "BackupNotFound",
-            Self::NoBackups | Self::OnlyDamagedBackups { .. } => "NoBackups",
+            Self::NoBackups => "NoBackups",
+            Self::OnlyDamagedBackups { .. } => "OnlyDamagedBackups",
         }
     }
 }

@@ -251,7 +251,8 @@ async fn newest(store: &Store) -> Result<Version> {
     if let Some(version) = Version::newest(store).await? {
         return Ok(version);
     }
-    if store.get(MARKER).await?.is_none() {
+    // Callers act on "there is no repository", so data without a catalog must not pass for that.
+    if store.get(MARKER).await?.is_none() && store.list("index").await?.is_empty() {
         return Err(Error::NotFound {
             url: store.url().to_owned(),
         });

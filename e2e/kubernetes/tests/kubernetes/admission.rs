@@ -11,6 +11,7 @@ fn dry_run(object: &Value) -> Result<String, String> {
 
 #[test]
 fn specs_that_cannot_be_right_are_refused() {
+    let _shared = enter();
     let restore_with = |field: &str, value| {
         let mut restore = restore("refused", "shop");
         restore["spec"]["backup"] = "monday".into();
@@ -29,6 +30,7 @@ fn specs_that_cannot_be_right_are_refused() {
             "offset from UTC",
         ),
         (restore_with("time", json!("2027-01-04")), "offset from UTC"),
+        (restore_with("allowEmpty", json!(true)), "for a data source"),
         (repository_with(json!({"walArchive": {}})), "needs a source"),
         (restore_with("user", json!(0)), "spec.user"),
         (
@@ -75,6 +77,7 @@ fn specs_that_cannot_be_right_are_refused() {
 
 #[test]
 fn a_new_resource_does_not_look_healthy() {
+    let _shared = enter();
     let manifest = restore("new", "absent").to_string();
     let create = [
         "create",
@@ -90,6 +93,7 @@ fn a_new_resource_does_not_look_healthy() {
 
 #[test]
 fn the_operator_can_neither_read_secrets_nor_delete_claims() {
+    let _shared = enter();
     let may = |verb, kind| {
         let operator = "--as=system:serviceaccount:pgthaw-system:pgthaw";
         SHOP.namespace

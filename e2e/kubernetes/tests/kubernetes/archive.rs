@@ -8,6 +8,7 @@ use crate::shop::*;
 
 #[test]
 fn a_dropped_table_comes_back_from_the_second_before() {
+    let _shared = enter();
     let (namespace, repo) = (SHOP.namespace, "thawrepo/ledger");
     namespace.apply(project_file("e2e/manifests/source.yaml").replace("shop", "ledger"));
     namespace.ready("pod/ledger");

@@ -24,6 +24,7 @@ pub fn assert_warm(namespace: Namespace, pod: &str, hot: &BTreeSet<String>) {
 
 #[test]
 fn a_restored_replica_streams_and_is_warm_when_it_turns_ready_and_after_a_move() {
+    let _shared = enter();
     let (namespace, pod) = (SHOP.namespace, "shop-reader-0");
     let hot = &SHOP.hot;
     assert_eq!(
@@ -60,7 +61,7 @@ fn a_restored_replica_streams_and_is_warm_when_it_turns_ready_and_after_a_move()
 
 #[test]
 fn a_new_database_with_the_label_starts_and_one_labelled_too_late_is_reported() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     let source = namespace.get("pod/shop");
     let mut spec = source["spec"].clone();
     spec["nodeName"].take();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::shop::*;
 
 /// A Repository whose Jobs have so little CPU that a test can catch them at work.
-fn slow_repository(name: &str, mut changes: Value) {
+pub fn slow_repository(name: &str, mut changes: Value) {
     changes["job"] = json!({"resources": {"limits": {"cpu": "20m"}}});
     SHOP.namespace.apply(repository(name, changes));
 }
@@ -18,13 +18,9 @@ fn at_work(object: &str) -> Value {
 }
 
 /// Applies a Restore that needs no dry run, and so goes straight to the slow part.
-fn slow_restore(name: &str) -> Value {
+pub fn slow_restore(name: &str) -> Value {
     slow_repository(name, json!({}));
-    let claim =
-        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    SHOP.namespace.apply(json!({
-        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": claim,
-    }));
+    SHOP.namespace.apply(claim(name, "local-sized", "256Mi"));
     let mut restore = restore(name, name);
     restore["spec"]["path"] = "pgdata".into();
     SHOP.namespace.apply(restore);
@@ -48,7 +44,7 @@ fn interrupt(owner: &Value) {
 
 #[test]
 fn a_restore_survives_the_death_of_its_pod_and_the_operator() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     let idle = || {
         let objects = ["thawrepo/shop", "thawbackup/shop-monday"];
         objects.map(|name| namespace.ready(name)["metadata"]["resourceVersion"].clone())
@@ -69,7 +65,7 @@ fn a_restore_survives_the_death_of_its_pod_and_the_operator() {
 
 #[test]
 fn a_backup_survives_the_death_of_its_pod_and_the_operator() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     let name = "killed-backup";
     slow_repository(
         name,
@@ -92,7 +88,7 @@ fn a_backup_survives_the_death_of_its_pod_and_the_operator() {
 
 #[test]
 fn a_claim_deleted_midway_goes_and_is_not_made_again() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     let restore = slow_restore("claim-deleted");
     namespace.delete("pvc/claim-deleted");
     namespace.reason("thawrestore/claim-deleted", "ClaimDeleted");
@@ -102,7 +98,7 @@ fn a_claim_deleted_midway_goes_and_is_not_made_again() {
 
 #[test]
 fn a_restore_deleted_midway_leaves_only_its_claim_which_the_next_one_reuses() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     let deleted = slow_restore("deleted");
     namespace.delete("thawrepo/deleted");
     namespace.delete("thawrestore/deleted");

@@ -4,9 +4,16 @@
 
 mod admission;
 mod archive;
+mod disaster;
+mod drills;
 mod hibernator;
 mod interruptions;
+mod lifecycle;
+mod plugin;
+mod populator;
 mod restores;
+mod schedules;
 mod shop;
 mod troubles;
 mod upkeep;
+mod volumes;

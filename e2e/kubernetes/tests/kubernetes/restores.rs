@@ -7,6 +7,7 @@ use crate::shop::*;
 
 #[test]
 fn a_chain_comes_back_and_its_volume_is_never_written_again() {
+    let _shared = enter();
     let (namespace, (backup, rows)) = (SHOP.namespace, &SHOP.tuesday);
     assert_eq!(backup["status"]["result"]["kind"], "incremental");
     assert_eq!(
@@ -58,6 +59,7 @@ fn a_chain_comes_back_and_its_volume_is_never_written_again() {
 
 #[test]
 fn a_backup_id_restores_from_the_bucket_alone_with_any_name_user_and_path() {
+    let _shared = enter();
     let (namespace, (backup, rows)) = (SHOP.namespace, &SHOP.monday);
     let longest = [&*"a".repeat(50); 5].join(".")[..253].to_owned();
     let spec = json!({
@@ -87,7 +89,7 @@ fn a_backup_id_restores_from_the_bucket_alone_with_any_name_user_and_path() {
 
 #[test]
 fn a_standby_on_three_claims_follows_its_primary() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     namespace.apply(project_file("examples/restore-standby.yaml"));
     let restored = namespace.ready("thawrestore/shop-replica");
     assert_eq!(
@@ -118,7 +120,7 @@ fn a_standby_on_three_claims_follows_its_primary() {
 
 #[test]
 fn a_repository_on_a_claim_serves_a_restore_that_came_before_its_backup() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     let mut early = restore("local", "shop-local");
     early["spec"]["backup"] = "local".into();
     early["spec"]["user"] = 1001.into();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use pgthaw_e2e::{Namespace, condition, install_operator, project_file};
 use pgthaw_testkit::Authority;
@@ -19,10 +19,61 @@ pub struct Shop {
     pub hot: BTreeSet<String>,
 }
 
+/// A test holds this for reading, unless it changes the operator's installation.
+static INSTALLATION: RwLock<()> = RwLock::new(());
+
+/// The shop's namespace, for as long as the guard is kept.
+pub fn enter() -> (Namespace, impl Sized) {
+    (
+        SHOP.namespace,
+        INSTALLATION.read().unwrap_or_else(PoisonError::into_inner),
+    )
+}
+
+pub fn enter_alone() -> (Namespace, impl Sized) {
+    (
+        SHOP.namespace,
+        INSTALLATION.write().unwrap_or_else(PoisonError::into_inner),
+    )
+}
+
+/// A new namespace, with the Secrets that reach the shop's store.
+pub fn neighbour(name: &'static str) -> Namespace {
+    let namespace = Namespace::fresh(name);
+    for name in ["backups", "store-ca"] {
+        let mut copy = SHOP.namespace.get(&format!("secret/{name}"));
+        copy["metadata"] = json!({"name": name});
+        copy["stringData"] = json!({"AWS_ENDPOINT_URL": "https://minio.pgthaw-e2e:9000"});
+        namespace.apply(copy);
+    }
+    namespace
+}
+
+pub fn claim(name: &str, class: &str, size: &str) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": {"requests": {"storage": size}}});
+    json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
+}
+
+/// Makes scheduled work due, as if the operator had been away since then.
+pub fn make_due(namespace: Namespace, repository: &str, field: &str, since: &str) {
+    namespace.until(repository, "have a next run", |it| {
+        it["status"][field].is_object()
+    });
+    let patch = json!({"status": {field: {"at": since}}}).to_string();
+    namespace.kubectl(&[
+        "patch",
+        repository,
+        "--subresource=status",
+        "--type=merge",
+        "--patch",
+        &patch,
+    ]);
+}
+
 pub static SHOP: LazyLock<Shop> = LazyLock::new(|| {
     let namespace = Namespace::fresh("pgthaw-e2e");
     let authority = Authority::new();
-    let minio = authority.issue("minio", &["minio"]);
+    let minio = authority.issue("minio", &["minio", "minio.pgthaw-e2e"]);
     let read = |path| fs::read_to_string(path).unwrap();
     let files = json!({"public.crt": read(&*minio.certificate), "private.key": read(&*minio.key)});
     namespace.apply(secret("minio-tls", files));
@@ -32,7 +83,7 @@ pub static SHOP: LazyLock<Shop> = LazyLock::new(|| {
     ));
     namespace.apply(project_file("e2e/manifests/minio.yaml").replace("http://", "https://"));
     namespace.apply(project_file("e2e/manifests/source.yaml"));
-    install_operator();
+    install_operator(&[]);
     namespace.ready("pod/minio");
     namespace.ready("pod/shop");
 

@@ -10,6 +10,7 @@ use crate::shop::*;
 
 #[test]
 fn a_repository_names_a_missing_secret_a_wrong_ca_and_wrong_keys_in_turn() {
+    let _shared = enter();
     let (namespace, name) = (SHOP.namespace, "thawrepo/mistaken");
     let changes = json!({"credentials": {"secretName": "late"}, "ca": {"secretName": "other-ca"}});
     let other_ca = fs::read_to_string(Authority::new().certificate()).unwrap();
@@ -42,7 +43,7 @@ fn a_repository_names_a_missing_secret_a_wrong_ca_and_wrong_keys_in_turn() {
 
 #[test]
 fn what_keeps_a_job_from_its_work_is_named() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     namespace.apply(repository(
         "no-ca",
         json!({"ca": {"configMapName": "absent-ca"}}),
@@ -110,7 +111,7 @@ fn what_keeps_a_job_from_its_work_is_named() {
 
 #[test]
 fn a_backup_that_runs_out_of_memory_says_so() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     let source = json!({"url": "s3://backups/starved", "source": {"secretName": "shop-source"}});
     namespace.apply(repository("starved", source));
     let job = json!({"retries": 0, "resources": {"limits": {"memory": "12Mi"}}});
@@ -131,7 +132,7 @@ fn a_backup_that_runs_out_of_memory_says_so() {
 
 #[test]
 fn a_new_source_with_client_certificates_is_backed_up_once_confirmed() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     namespace.apply(project_file("e2e/manifests/source.yaml").replace("shop", "second"));
     let moved = |source| {
         repository(

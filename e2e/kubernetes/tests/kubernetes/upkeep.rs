@@ -6,7 +6,7 @@ use crate::shop::*;
 
 #[test]
 fn an_encrypted_repository_keeps_what_it_is_told_to_and_overwrites_once() {
-    let namespace = SHOP.namespace;
+    let (namespace, _shared) = enter();
     namespace.apply(secret(
         "passphrase",
         json!({"passphrase": "only for tests\n"}),

@@ -62,7 +62,9 @@ fn rows(parent: &Value, prefix: &str) -> String {
             "| `{path}` | {type_}{note} | {} |\n",
             description(field, &path)
         );
-        if name != "job" && !KUBERNETES_FIELDS.contains(&name.as_str()) {
+        let is_repeat = path.ends_with("rill.plan")
+            || (path == "drill" && field["properties"]["plan"].is_object());
+        if name != "job" && !is_repeat && !KUBERNETES_FIELDS.contains(&name.as_str()) {
             table += &rows(field, &format!("{path}."));
             table += &rows(&field["items"], &format!("{path}[]."));
         }

@@ -128,7 +128,9 @@ impl Args {
             text,
             json: json!({"backups": backups, "windows": windows, "encrypted": repository.is_encrypted()}),
             failure: None,
-            brief: Some(json!({"backups": backups.len(), "newest": backups.last()})),
+            brief: Some(
+                json!({"backups": backups.len(), "newest": backups.iter().rfind(|it| !it.damaged)}),
+            ),
         })
     }
 }

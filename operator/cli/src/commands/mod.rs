@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod backup;
+pub mod drill;
 pub mod expire;
 pub mod list;
 pub mod merge;

@@ -47,6 +47,10 @@ pub struct Args {
     #[arg(long, group = "target")]
     latest: bool,
 
+    /// Replay no archived WAL, which is the default with --backup
+    #[arg(long, group = "target")]
+    no_replay: bool,
+
     /// Make the copy a standby of this primary, which must be reachable and have the WAL that the archive lacks
     #[arg(
         long,
@@ -118,6 +122,7 @@ impl Args {
             .or(self.name.map(Target::Name))
             .unwrap_or(match self.backup {
                 Some(_) if !self.latest => Target::EndOfBackup,
+                _ if self.no_replay => Target::EndOfBackup,
                 _ => Target::EndOfArchive,
             });
         let (repository, plan) =

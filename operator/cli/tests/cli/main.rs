@@ -8,6 +8,7 @@ mod bad_input;
 mod chains;
 mod damage;
 mod data;
+mod drills;
 mod encryption;
 mod hot_sets;
 mod in_place;

@@ -11,9 +11,10 @@ pub(crate) use deployment::{as_deployment, is_current, trouble};
 pub(crate) use follow::{Outcome, Wanted, conclude, follow, usable_repository};
 pub(crate) use observe::{last_lines, newest_warning, observe, works_for};
 pub(crate) use report::bytes;
+pub(crate) use report::result;
 pub use report::{news, progress};
 pub use spec::Image;
-pub(crate) use spec::{DEFAULT_USER, JobBuilder, digest, literal, name};
+pub(crate) use spec::{DEFAULT_USER, JobBuilder, digest, literal, name, owned_by};
 pub use state::Jobs;
 pub(crate) use state::{JobState, is_running};
 

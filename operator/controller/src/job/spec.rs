@@ -7,7 +7,8 @@ use k8s_openapi::api::batch::v1::{
     PodFailurePolicyOnPodConditionsPattern, PodFailurePolicyRule,
 };
 use k8s_openapi::api::core::v1::{
-    Capabilities, ConfigMapVolumeSource, Container, EnvFromSource, EnvVar, EnvVarSource, KeyToPath,
+    Capabilities, ConfigMapVolumeSource, Container, EnvFromSource, EnvVar, EnvVarSource,
+    EphemeralVolumeSource, KeyToPath, PersistentVolumeClaimSpec, PersistentVolumeClaimTemplate,
     PersistentVolumeClaimVolumeSource, PodSecurityContext, PodSpec, PodTemplateSpec,
     SeccompProfile, SecretEnvSource, SecretKeySelector, SecretVolumeSource, SecurityContext,
     Volume, VolumeMount,
@@ -49,6 +50,8 @@ const STORE_VARIABLES: [&str; 13] = [
 pub struct Image {
     pub reference: String,
     pub pull_policy: Option<String>,
+    /// The images that drills start PostgreSQL from, by major version.
+    pub postgres: BTreeMap<i32, String>,
 }
 
 /// A short, stable digest of a value.
@@ -67,6 +70,22 @@ pub(crate) fn name(owner: &impl Resource, task: &str, round: impl Serialize) -> 
     prefix + &suffix
 }
 
+/// The metadata of an object that works for `owner`, and goes with it.
+pub(crate) fn owned_by<K: Resource<DynamicType = ()>>(owner: &K, name: &str) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(name.into()),
+        namespace: owner.namespace(),
+        labels: Some(BTreeMap::from([
+            ("app.kubernetes.io/managed-by".into(), "pgthaw".into()),
+            (OWNER_UID.into(), owner.uid().unwrap_or_default()),
+            (OWNER_KIND.into(), K::kind(&()).into_owned()),
+        ])),
+        annotations: Some([(OWNER_NAME.into(), owner.name_any())].into()),
+        owner_references: owner.controller_owner_ref(&()).map(|owner| vec![owner]),
+        ..Default::default()
+    }
+}
+
 /// Kubernetes replaces `$(NAME)` in arguments and variables, and turns `$$` back into `$`.
 pub(crate) fn literal(text: &str) -> String {
     text.replace('$', "$$")
@@ -82,6 +101,7 @@ pub(crate) struct JobBuilder {
     env_from: Vec<EnvFromSource>,
     volumes: Vec<Volume>,
     mounts: Vec<VolumeMount>,
+    sidecar: Option<Container>,
 }
 
 impl JobBuilder {
@@ -108,6 +128,7 @@ impl JobBuilder {
             env_from: Vec::new(),
             volumes: Vec::new(),
             mounts: Vec::new(),
+            sidecar: None,
         };
         job.option("output", "json");
         job.option("report", "/dev/termination-log");
@@ -187,6 +208,40 @@ impl JobBuilder {
             ..Default::default()
         };
         self.mount(volume, path, read_only);
+    }
+
+    /// Runs a shell script of another image beside the command. All that they share is a volume at
+    /// `path`, which lasts as long as the pod.
+    pub fn sidecar(
+        &mut self,
+        image: &str,
+        script: &str,
+        path: &str,
+        claim: PersistentVolumeClaimSpec,
+    ) {
+        let template = PersistentVolumeClaimTemplate {
+            metadata: None,
+            spec: claim,
+        };
+        let ephemeral = Some(EphemeralVolumeSource {
+            volume_claim_template: Some(template),
+        });
+        self.mount(
+            Volume {
+                ephemeral,
+                ..Default::default()
+            },
+            path,
+            false,
+        );
+        self.sidecar = Some(Container {
+            name: "postgres".into(),
+            image: Some(image.into()),
+            command: Some(["sh", "-c", script].map(literal).into()),
+            restart_policy: Some("Always".into()),
+            volume_mounts: self.mounts.last().cloned().map(|mount| vec![mount]),
+            ..Default::default()
+        });
     }
 
     /// Uses the repository at `path` on a claim.
@@ -274,13 +329,10 @@ impl JobBuilder {
     }
 
     pub fn build<K: Resource<DynamicType = ()>>(self, name: &str, owner: &K, image: &Image) -> Job {
-        let labels = BTreeMap::from([
-            ("app.kubernetes.io/managed-by".into(), "pgthaw".into()),
-            (OWNER_UID.into(), owner.uid().unwrap_or_default()),
-            (OWNER_KIND.into(), K::kind(&()).into_owned()),
-            (JOB_NAME.into(), name.into()),
-        ]);
-        let mut annotations = BTreeMap::from([(OWNER_NAME.into(), owner.name_any())]);
+        let mut metadata = owned_by(owner, name);
+        let labels = metadata.labels.get_or_insert_default();
+        labels.insert(JOB_NAME.into(), name.into());
+        let annotations = metadata.annotations.get_or_insert_default();
         let beside = |theirs: &Option<BTreeMap<_, _>>, ours: &BTreeMap<String, String>| {
             Some(
                 theirs
@@ -297,8 +349,8 @@ impl JobBuilder {
             pod_replacement_policy: Some("Failed".into()),
             template: PodTemplateSpec {
                 metadata: Some(ObjectMeta {
-                    labels: beside(&self.settings.pod_labels, &labels),
-                    annotations: beside(&self.settings.pod_annotations, &annotations),
+                    labels: beside(&self.settings.pod_labels, labels),
+                    annotations: beside(&self.settings.pod_annotations, annotations),
                     ..Default::default()
                 }),
                 spec: Some(self.pod(image)),
@@ -307,14 +359,7 @@ impl JobBuilder {
         };
         annotations.insert(SPEC_DIGEST.into(), digest(&spec));
         Job {
-            metadata: ObjectMeta {
-                name: Some(name.into()),
-                namespace: owner.namespace(),
-                labels: Some(labels),
-                annotations: Some(annotations),
-                owner_references: owner.controller_owner_ref(&()).map(|owner| vec![owner]),
-                ..Default::default()
-            },
+            metadata,
             spec: Some(spec),
             status: None,
         }
@@ -345,7 +390,15 @@ impl JobBuilder {
             ..Default::default()
         };
         let other_group = self.repository_group.filter(|group| *group != self.group);
+        let sidecar = self.sidecar.map(|sidecar| Container {
+            resources: container.resources.clone(),
+            security_context: container.security_context.clone(),
+            ..sidecar
+        });
         PodSpec {
+            // A shell that is a container's first process ignores the request to stop.
+            termination_grace_period_seconds: sidecar.is_some().then_some(1),
+            init_containers: sidecar.map(|sidecar| vec![sidecar]),
             containers: vec![container],
             volumes: some(self.volumes),
             restart_policy: Some("Never".into()),

@@ -1,14 +1,69 @@
 //! The Backups that a Repository takes by itself.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use kube::{Resource, ResourceExt};
-use pgthaw_api::{Backup, BackupSpec};
+use kube::ResourceExt;
+use pgthaw_api::{Backup, BackupSpec, LastBackup, RepositoryStatus};
 
-use super::Facts;
-use crate::{Change, job};
+use super::{Facts, timetable};
+use crate::{Change, Decision, job};
 
 /// How far the archiver's clock may be ahead of the operator's.
 const SKEW: SignedDuration = SignedDuration::from_secs(2);
+
+const DEFAULT_HISTORY: i32 = 5;
+
+/// Starts the scheduled Backup, deletes old resources, and notes the newest good backup.
+pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
+    let Decision {
+        status, actions, ..
+    } = decision;
+    let Facts {
+        repository,
+        seen,
+        now,
+        ..
+    } = *facts;
+    let schedule = repository.spec.schedule.as_ref();
+    let is_busy = seen
+        .backups
+        .iter()
+        .any(|it| finished_at(it).is_none() && it.metadata.deletion_timestamp.is_none());
+    let timetable = schedule.map(|it| &it.timetable);
+    if let Some(due) =
+        timetable::take_due(timetable, &mut status.next_backup, is_busy, now, actions)
+    {
+        let name = job::name(repository, &due.0.strftime("%Y%m%d%H%M").to_string(), ());
+        actions.changes.extend(new(facts, &name));
+    }
+
+    let own = seen
+        .backups
+        .iter()
+        .filter(|it| job::works_for(it.as_ref(), repository));
+    let mut finished = Vec::from_iter(own.filter(|it| finished_at(it).is_some()));
+    finished.sort_by_key(|backup| finished_at(backup));
+    let history = schedule
+        .and_then(|it| it.history)
+        .unwrap_or(DEFAULT_HISTORY);
+    let old = finished.into_iter().rev().skip(history.max(1) as usize);
+    actions
+        .changes
+        .extend(old.map(|backup| Change::delete(backup.as_ref())));
+
+    let results = seen
+        .backups
+        .iter()
+        .filter_map(|it| it.status.as_ref()?.result.as_ref());
+    let sound = results
+        .filter(|result| !result.damaged)
+        .map(|result| LastBackup {
+            id: result.id.clone(),
+            finished_at: result.finished_at.clone(),
+        });
+    status.last_backup = sound
+        .chain(status.last_backup.take())
+        .max_by_key(|it| it.finished_at.0.as_second());
+}
 
 fn finished_at(backup: &Backup) -> Option<Timestamp> {
     Some(backup.status.as_ref()?.run.finished_at.as_ref()?.0)
@@ -23,10 +78,7 @@ fn new(facts: &Facts, name: &str) -> Option<Change> {
             ..Default::default()
         },
     );
-    backup.metadata.namespace = repository.namespace();
-    backup
-        .owner_references_mut()
-        .extend(repository.controller_owner_ref(&()));
+    backup.metadata = job::owned_by(repository, name);
     let exists = facts.seen.backups.iter().any(|it| it.name_any() == name);
     (!exists).then(|| Change::create(&backup))
 }

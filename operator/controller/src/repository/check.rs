@@ -5,13 +5,18 @@ use std::time::Duration;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use pgthaw_api::{Cause, Check, JobSettings, Repository, RepositoryStatus};
+use pgthaw_api::{Cause, Check, JobSettings, LastBackup, Repository, RepositoryStatus};
 
 use crate::job::{self, Image, JobBuilder, JobState, Jobs};
 use crate::{Actions, Decision, State};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+#[derive(serde::Deserialize)]
+struct Listing {
+    newest: Option<LastBackup>,
+}
 
 /// The next step of a Repository's check.
 pub(super) fn decide(
@@ -56,7 +61,13 @@ pub(super) fn decide(
     // A repeated check leaves the last one's cause in view.
     let unfinished = (failures == 0).then_some(checking);
     let verdict = match seen.state(&name, now) {
-        JobState::Succeeded(_) | JobState::ReportLost => reachable(),
+        JobState::Succeeded(report) => {
+            status.last_backup = job::result::<Listing>(&report)
+                .ok()
+                .and_then(|it| it.newest);
+            reachable()
+        }
+        JobState::ReportLost => reachable(),
         JobState::Refused(cause)
         | JobState::OutOfRetries(cause)
         | JobState::BetweenAttempts(cause)

@@ -46,6 +46,10 @@ pub(super) fn decide(facts: &Facts, jobs: &Jobs) -> Decision<RepositoryStatus> {
         other => other,
     };
     let (state, actions) = job::conclude(outcome, jobs, &mut current.run, now);
+    status.stored = current
+        .result
+        .as_ref()
+        .map(|result| bytes(result.stored_bytes));
     // Routine work does not make the Repository unready.
     let state = Some(state).filter(|state| !matches!(state, State::Working(_)));
     Decision {

@@ -1,9 +1,11 @@
-//! Checks a Repository, and maintains what it holds.
+//! Puts together all that is done for a Repository.
 
 mod archive;
 mod backups;
 mod check;
+mod drill;
 mod maintenance;
+mod timetable;
 
 use std::sync::Arc;
 
@@ -16,7 +18,7 @@ pub use self::archive::ArchiverNews;
 use crate::cache::Context;
 use crate::job::{self, Image, Jobs};
 use crate::reconcile::Reconciled;
-use crate::{Actions, Decision};
+use crate::{Actions, Decision, State};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -69,7 +71,7 @@ impl Reconciled for Repository {
             let log = job::last_lines(&context.client, pod).await;
             seen.archiver_news = log.and_then(|log| job::news(&log, "archive"));
         }
-        Ok(decide(self, &seen, &context.image, now))
+        Ok(decide(self, &seen, &context.config.image, now))
     }
 }
 
@@ -98,6 +100,12 @@ pub fn decide(
             state: None,
             actions: Actions::default(),
         }
+    } else if let Some(fault) = timetable::fault(&repository.spec, now) {
+        Decision {
+            status: status.cloned().unwrap_or_default(),
+            state: Some(State::Stalled(fault)),
+            actions: jobs.clean_up(),
+        }
     } else if has_passed && repository.spec.source.is_some() {
         maintenance::decide(&facts, &jobs)
     } else {
@@ -112,5 +120,9 @@ pub fn decide(
         decision.state.get_or_insert_with(check::reachable);
     }
     archive::amend(&mut decision, &facts);
+    if !facts.is_leaving() {
+        backups::amend(&mut decision, &facts);
+        drill::amend(&mut decision, &facts);
+    }
     decision
 }

@@ -1,7 +1,5 @@
 //! The claims that a Restore fills, and the size of those it has to create.
 
-use std::iter::once;
-
 use bytesize::ByteSize;
 use k8s_openapi::api::core::v1::{
     PersistentVolumeClaim, PersistentVolumeClaimSpec, Pod, VolumeResourceRequirements,
@@ -14,11 +12,30 @@ use crate::job::bytes;
 
 pub(super) fn all(spec: &RestoreSpec) -> impl Iterator<Item = &Claim> {
     let tablespaces = spec.tablespaces.iter().map(|tablespace| &tablespace.linked);
-    once(&spec.target).chain(
+    spec.target.iter().chain(
         spec.wal
             .iter()
             .chain(tablespaces)
             .map(|linked| &linked.claim),
+    )
+}
+
+pub(super) fn target_name(spec: &RestoreSpec) -> &str {
+    spec.target.as_ref().map_or("", |target| &target.claim_name)
+}
+
+/// A volume for all of a backup.
+pub(crate) fn for_all_of(
+    plan: &RestorePlan,
+    claim: &Claim,
+) -> Result<PersistentVolumeClaim, Cause> {
+    build(
+        claim,
+        Need {
+            bytes: plan.required_bytes,
+            files: plan.files,
+            holds_wal: true,
+        },
     )
 }
 
@@ -71,11 +88,11 @@ pub(super) fn needs<'a>(
         needs.push((&wanted.linked.claim, need(bytes, plan.files, false)));
     }
     let rest = plan.required_bytes - needs.iter().map(|(_, need)| need.bytes).sum::<i64>();
-    needs.insert(
-        0,
-        (&spec.target, need(rest, plan.files, spec.wal.is_none())),
-    );
-    Ok(needs)
+    let target = spec
+        .target
+        .iter()
+        .map(|claim| (claim, need(rest, plan.files, spec.wal.is_none())));
+    Ok(target.chain(needs).collect())
 }
 
 fn tablespace<'a>(plan: &'a RestorePlan, source: &str) -> Result<&'a PlannedTablespace, Cause> {

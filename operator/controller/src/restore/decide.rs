@@ -32,7 +32,7 @@ pub fn decide(
             actions: seen.jobs.clean_up(),
         };
     }
-    let target = seen.claims.get(&restore.spec.target.claim_name);
+    let target = seen.claims.get(claims::target_name(&restore.spec));
     let receipt = target.and_then(|claim| Receipt::read(restore, claim));
     let facts = Facts {
         restore,
@@ -234,6 +234,13 @@ impl Facts<'_> {
         let Some(plan) = &status.plan else {
             return Err(self.plan(status));
         };
+        if self.restore.labels().contains_key(OWNER_UID) {
+            let message = "waiting for the data source to make the claim";
+            return Err(Outcome::waiting(State::Working(Cause::new(
+                "WaitingForClaim",
+                message,
+            ))));
+        }
         let needs = claims::needs(spec, plan).map_err(Outcome::Failed)?;
         let new = needs.into_iter().filter(|(claim, _)| absent(claim));
         let built = new.map(|(claim, need)| claims::build(claim, need));
@@ -285,7 +292,7 @@ impl Facts<'_> {
              PostgreSQL {} with PGDATA={pgdata}",
             result.backup,
             result.seconds,
-            self.restore.spec.target.claim_name,
+            claims::target_name(&self.restore.spec),
             result.postgres_major,
         );
         if let Some(recovery) = &result.recovery {

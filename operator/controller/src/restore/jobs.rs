@@ -81,7 +81,7 @@ pub(super) fn restore(
             job.option("stopped-before", &created.0.to_string());
         }
     }
-    job.claim(&spec.target.claim_name, DATA_MOUNT, false);
+    job.claim(super::claims::target_name(spec), DATA_MOUNT, false);
     for link in links(spec) {
         job.option(link.option, &link.value);
         job.claim(&link.to.claim.claim_name, &link.to.mount_path, false);

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use pgthaw_api::{Backup, Repository};
 
+pub(crate) use claims::for_all_of;
 pub use decide::decide;
 
 use crate::job::Jobs;

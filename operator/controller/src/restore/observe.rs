@@ -9,8 +9,8 @@ use pgthaw_api::{Health, Restore, RestoreStatus};
 use super::{Observed, claims, decide, jobs};
 use crate::Decision;
 use crate::cache::{Context, sibling};
-use crate::job;
 use crate::reconcile::Reconciled;
+use crate::{job, populator};
 
 impl Reconciled for Restore {
     fn health(status: &mut RestoreStatus) -> &mut Health {
@@ -22,6 +22,13 @@ impl Reconciled for Restore {
         context: &Context,
         now: Timestamp,
     ) -> kube::Result<Decision<RestoreStatus>> {
+        if self.spec.target.is_none() {
+            return Ok(populator::decide(
+                self,
+                &populator::observe(self, context),
+                now,
+            ));
+        }
         let run = self.status.as_ref().map(|status| &status.run);
         let backup = self.spec.backup.as_ref();
         let mut seen = Observed {
@@ -33,7 +40,7 @@ impl Reconciled for Restore {
         if run.is_none_or(|run| run.finished_at.is_none()) {
             observe_claims(self, context, &mut seen).await?;
         }
-        Ok(decide(self, &seen, &context.image, now))
+        Ok(decide(self, &seen, &context.config.image, now))
     }
 }
 

@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, Resource, ResourceExt,
+    Resource, ResourceExt,
     runtime::{
-        WatchStreamExt,
         events::{Event, EventType},
         watcher::{self, Event as Change},
     },
@@ -18,9 +17,8 @@ use crate::cache::Context;
 
 pub(crate) async fn report_missing_sidecars(context: &Context) {
     let config = watcher::Config::default().labels(&format!("{LABEL}=enabled"));
-    let changes = watcher::watcher(Api::<Pod>::all(context.client.clone()), config);
-    let (mut changes, mut reported) = (changes.default_backoff().boxed(), HashSet::new());
-    while let Some(change) = changes.next().await {
+    let (mut changes, mut reported) = (context.changes::<Pod>(&config), HashSet::new());
+    while let Some((_, change)) = changes.next().await {
         match change {
             Ok(Change::Apply(pod) | Change::InitApply(pod)) => {
                 let mut early = pod
@@ -41,7 +39,12 @@ pub(crate) async fn report_missing_sidecars(context: &Context) {
 }
 
 async fn report(context: &Context, pod: &Pod) {
-    let cause = inject::patch(&serde_json::json!(pod), &context.image, &mut Vec::new()).err();
+    let cause = inject::patch(
+        &serde_json::json!(pod),
+        &context.config.image,
+        &mut Vec::new(),
+    )
+    .err();
     let cause = cause.unwrap_or_else(|| {
         "the pod was created before it had the label, or while the webhook was away; recreate it".to_owned()
     });

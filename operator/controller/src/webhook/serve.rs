@@ -1,6 +1,6 @@
 //! Serves the webhook over TLS, and keeps its certificates in the cluster.
 
-use std::{error::Error, io, time::Duration};
+use std::{error::Error, io, sync::atomic::Ordering, time::Duration};
 
 use axum::{Json, Router, routing::post};
 use axum_server::tls_rustls::RustlsConfig;
@@ -13,7 +13,7 @@ use kube::{Api, Client, api::PostParams};
 use serde_json::Value;
 
 use super::{Identity, certificates::Certificates, inject::review};
-use crate::{Image, monitor::listen};
+use crate::{cache::Context, monitor::listen};
 
 const PORT: u16 = 9443;
 const KEY: &str = "certificates.json";
@@ -22,7 +22,8 @@ const CHECK_EVERY: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Listens only once the API server has been told whom to trust.
-pub(crate) async fn serve(client: Client, identity: &Identity, image: Image) -> io::Result<()> {
+pub(crate) async fn serve(context: &Context, identity: &Identity) -> io::Result<()> {
+    let (client, image) = (context.client.clone(), context.config.image.clone());
     let (certificate, key) = current(&client, identity).await;
     let tls = RustlsConfig::from_pem(certificate, key).await?;
     let keep_current = async {
@@ -35,6 +36,7 @@ pub(crate) async fn serve(client: Client, identity: &Identity, image: Image) -> 
     let inject = async move |Json(request): Json<Value>| Json(review(&request, &image));
     let routes = Router::new().route("/inject", post(inject));
     let server = axum_server::from_tcp_rustls(listen(PORT)?, tls.clone())?;
+    context.is_injecting.store(true, Ordering::Relaxed);
     tokio::select! {
         stopped = server.serve(routes.into_make_service()) => stopped,
         stopped = keep_current => stopped,

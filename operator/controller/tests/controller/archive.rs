@@ -2,24 +2,18 @@
 
 use std::sync::Arc;
 
-use pgthaw_api::{Repository, RepositoryStatus};
-use pgthaw_controller::repository::{self, Observed};
-use pgthaw_controller::{Decision, metrics::Snapshot};
+use pgthaw_api::Repository;
+use pgthaw_controller::metrics::Snapshot;
+use pgthaw_controller::repository::Observed;
 use serde_json::json;
 
 use crate::support::*;
 
-fn step(repository: &mut Repository, seen: &Observed, seconds: i64) -> Decision<RepositoryStatus> {
-    let decision = repository::decide(repository, seen, &image(), at(seconds));
-    repository.status = Some(decision.status.clone());
-    decision
-}
-
 fn archiving() -> (Repository, Observed) {
     let (mut repository, mut seen) = (checked(json!({"walArchive": {}})), Observed::default());
-    let first = step(&mut repository, &seen, 0);
+    let first = advance(&mut repository, &seen, 0);
     assert!(first.actions.finalizer && first.actions.changes.is_empty());
-    let second = step(&mut repository, &seen, 0);
+    let second = advance(&mut repository, &seen, 0);
     assert_eq!(changes(&second), ["Apply Deployment"]);
     seen.archiver = Some(Arc::new(parse(second.actions.changes[0].body.clone())));
     (repository, seen)
@@ -31,12 +25,12 @@ fn lag_grows_while_the_archiver_is_silent() {
     seen.archiver_news = Some(parse(
         json!({"caughtUpAt": at(9), "recoverableFrom": START}),
     ));
-    let healthy = step(&mut repository, &seen, 10);
+    let healthy = advance(&mut repository, &seen, 10);
     assert_eq!(aspect(&healthy, "Archiving"), "Streaming");
     assert!(healthy.actions.changes.is_empty());
     seen.archiver_news = None;
-    assert_eq!(step(&mut repository, &seen, 20).status, healthy.status);
-    step(&mut repository, &seen, 609);
+    assert_eq!(advance(&mut repository, &seen, 20).status, healthy.status);
+    advance(&mut repository, &seen, 609);
     let metrics = Snapshot {
         repositories: vec![repository.into()],
         ..Default::default()
@@ -58,10 +52,10 @@ fn a_gap_starts_one_backup_unless_another_may_have_closed_it() {
     };
     for (other, surveyed) in [(backup(), 60), (taken("b1"), 0)] {
         (seen.backups, seen.archiver_news) = (vec![other.into()], news(surveyed));
-        assert!(changes(&step(&mut repository, &seen, 60)).is_empty());
+        assert!(changes(&advance(&mut repository, &seen, 60)).is_empty());
     }
     seen.archiver_news = news(60);
-    let decision = step(&mut repository, &seen, 60);
+    let decision = advance(&mut repository, &seen, 60);
     assert_eq!(changes(&decision), ["Create Backup"]);
     assert_eq!(aspect(&decision, "Archiving"), "NeedsBackup");
 }
@@ -76,17 +70,17 @@ fn deletion_drops_the_slot_or_says_that_it_could_not() {
         let (mut repository, mut seen) = archiving();
         repository.metadata.deletion_timestamp = Some(parse(START.into()));
         assert_eq!(
-            changes(&step(&mut repository, &seen, 1)),
+            changes(&advance(&mut repository, &seen, 1)),
             ["Delete Deployment"]
         );
         seen.archiver = None;
-        let job = started(&step(&mut repository, &seen, 2));
+        let job = started(&advance(&mut repository, &seen, 2));
         assert!(has_arg(&job, "--drop-slot"));
         seen.jobs = with_pods(&job, &[pod]);
-        let ended = step(&mut repository, &seen, seconds);
+        let ended = advance(&mut repository, &seen, seconds);
         assert_eq!(aspect(&ended, "Archiving"), outcome);
         assert!(
-            ended.actions.finalizer && !step(&mut repository, &seen, seconds).actions.finalizer
+            ended.actions.finalizer && !advance(&mut repository, &seen, seconds).actions.finalizer
         );
     }
 }

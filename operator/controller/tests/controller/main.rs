@@ -4,9 +4,11 @@
 
 mod archive;
 mod backup;
+mod health;
 mod jobs;
 mod maintenance;
 mod repository;
 mod restore;
+mod schedule;
 mod support;
 mod webhook;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use pgthaw_api::{Backup, BackupStatus, Repository};
+use pgthaw_api::{Backup, BackupStatus, Repository, RepositoryStatus};
 use pgthaw_controller::job::Jobs;
-use pgthaw_controller::{Change, Decision, Image, State, backup};
+use pgthaw_controller::{Change, Decision, Image, State, backup, repository};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -21,6 +21,7 @@ pub fn image() -> Image {
     Image {
         reference: "pgthaw:1".into(),
         pull_policy: None,
+        postgres: [(17, "postgres:17".into())].into(),
     }
 }
 
@@ -191,4 +192,15 @@ pub fn aspect<'a, S>(decision: &'a Decision<S>, type_: &str) -> &'a str {
 pub fn changes<S>(decision: &Decision<S>) -> Vec<String> {
     let describe = |change: &Change| format!("{:?} {}", change.verb, change.resource.kind);
     decision.actions.changes.iter().map(describe).collect()
+}
+
+/// Decides, and stores the status.
+pub fn advance(
+    repository: &mut Repository,
+    seen: &repository::Observed,
+    seconds: i64,
+) -> Decision<RepositoryStatus> {
+    let decision = repository::decide(repository, seen, &image(), at(seconds));
+    repository.status = Some(decision.status.clone());
+    decision
 }

@@ -167,6 +167,18 @@ pub fn prepare_recovery(data_dir: &Path, plan: &RecoveryPlan) -> Result<Prepared
     Ok(report)
 }
 
+/// Overrides further settings of a prepared directory.
+pub fn override_settings(data_dir: &Path, settings: &[(&str, &str)]) -> Result<()> {
+    let path = data_dir.join(AUTO_FILE);
+    let mut content = fs::read(&path).map_err(Error::file("read", &path))?;
+    content.extend(
+        settings
+            .iter()
+            .flat_map(|(name, value)| syntax::setting(name, value).into_bytes()),
+    );
+    files::write_private(&path, &content)
+}
+
 fn supply_missing_files(data_dir: &Path, report: &mut Prepared) -> Result<()> {
     for (name, content, effect) in STAND_INS {
         if !data_dir.join(name).exists() {
