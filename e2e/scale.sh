@@ -61,6 +61,22 @@ for round in 1 2 3 4 5; do
   echo "A new Restore had its Job after $(($(date +%s%3N) - began)) ms"
 done
 
+# A Job that ends at once, since its repository is empty.
+kubectl apply -f - >/dev/null <<END
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: empty}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+---
+{apiVersion: pgthaw.dev/v1alpha1, kind: Restore, metadata: {name: brief}, spec: {repository: empty, target: {claimName: brief}}}
+---
+{apiVersion: pgthaw.dev/v1alpha1, kind: Repository, metadata: {name: empty}, spec: {url: "file:///", volume: {claimName: empty}}}
+END
+has_finished() { [[ $(api pgthaw.dev/v1alpha1/namespaces/default/restores/brief) == *finishedAt* ]]; }
+while
+  began=$(date +%s%3N)
+  ! has_finished && [[ $(api '../api/v1/namespaces/default/pods?labelSelector=pgthaw.dev/owner-kind=Restore') != *'"exitCode"'* ]]
+do :; done
+until has_finished; do :; done
+echo "A Restore had its outcome $(($(date +%s%3N) - began)) ms after its pod ended"
+
 for pod in $(kubectl get pods --namespace pgthaw-system -o jsonpath='{.items[*].status.containerStatuses[0].containerID}'); do
   process=$(ctr tasks ls | awk -v id="${pod#*//}" '$1 == id { print $2 }')
   node=$(pgrep --parent "$(<"$CLUSTER_DIR/cluster-state/pid")")

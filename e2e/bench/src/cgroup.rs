@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use pgthaw_testkit::Pgthaw;
 
 /// A child of this process's own cgroup. Dropping it moves its processes back.
 pub struct Cgroup(PathBuf);
@@ -23,7 +24,7 @@ impl Cgroup {
         Ok(Self(path))
     }
 
-    /// Slows the reads of this process, and of those that it starts, from the disk under `path`.
+    /// Slows the reads, and the direct writes, of this process and those that it starts, on the disk under `path`.
     pub fn slow_disk(path: &Path, reads_a_second: u64, bytes_a_second: u64) -> Result<Self> {
         let device = path.metadata()?.dev();
         let mut disk = PathBuf::from(format!(
@@ -35,14 +36,16 @@ impl Cgroup {
             disk.push("..");
         }
         let (group, disk) = (Self::new("blkio")?, fs::read_to_string(disk.join("dev"))?);
-        group.set(
-            "blkio.throttle.read_iops_device",
-            format!("{} {reads_a_second}", disk.trim()),
-        )?;
-        group.set(
-            "blkio.throttle.read_bps_device",
-            format!("{} {bytes_a_second}", disk.trim()),
-        )?;
+        for (limit, value) in [
+            ("read_iops", reads_a_second),
+            ("read_bps", bytes_a_second),
+            ("write_bps", bytes_a_second),
+        ] {
+            group.set(
+                &format!("blkio.throttle.{limit}_device"),
+                format!("{} {value}", disk.trim()),
+            )?;
+        }
         group.set("cgroup.procs", std::process::id())?;
         Ok(group)
     }
@@ -55,7 +58,23 @@ impl Cgroup {
         Ok(group)
     }
 
-    pub fn processes(&self) -> PathBuf {
+    /// The words that run a program inside it.
+    pub fn prefix(&self) -> [String; 4] {
+        [
+            "sh",
+            "-c",
+            r#"echo $$ >"$0" && exec "$@""#,
+            &self.processes().to_string_lossy(),
+        ]
+        .map(str::to_owned)
+    }
+
+    pub fn holding(&self, pgthaw: &Pgthaw) -> Pgthaw {
+        let [shell, arguments @ ..] = &self.prefix();
+        pgthaw.under(shell, arguments)
+    }
+
+    fn processes(&self) -> PathBuf {
         self.0.join("cgroup.procs")
     }
 

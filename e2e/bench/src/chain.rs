@@ -2,15 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use pgthaw_testkit::{
-    Contents, Pgthaw, Postgres, Scratch, Usage, give_to_test_user, measured, size_of_files,
+    Contents, Pgthaw, Postgres, Scratch, Usage, give_to_test_user, measured, run, size_of_files,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::Options;
-use crate::contenders::{Contenders, Pair, Place};
+use crate::contenders::{Contenders, Pair, Place, under};
 
 pub const LOAD: &str = include_str!("../../workload/load.sql");
 pub const CHURN: &str = include_str!("../../workload/churn.sql");
@@ -35,8 +36,10 @@ pub struct Chain {
 }
 
 /// One backup by each tool into its directory.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Link {
+    /// What the server needs just to send its files.
+    pub to_nowhere: Duration,
     pub usage: Pair<Usage>,
     pub stored_bytes: Pair<u64>,
 }
@@ -55,7 +58,7 @@ impl Bench {
             fs::remove_dir_all(&home)?;
         }
         let (repositories, minio) = (home.join("repositories"), home.join("minio"));
-        for directory in [&repositories, &minio] {
+        for directory in [&repositories, &minio, &home.join("native")] {
             fs::create_dir_all(directory)
                 .with_context(|| format!("cannot create {directory:?}; choose another --cache"))?;
             give_to_test_user(directory);
@@ -87,6 +90,7 @@ impl Bench {
         let source = start_source(&scratch.join("source"));
         eprintln!("loading {mib} MiB");
         source.sql(&format!("\\set mib {mib}\n{LOAD}"));
+        source.sql("ALTER SYSTEM SET summarize_wal = on; SELECT pg_reload_conf()");
 
         let directory = Place::Directory(&self.repositories);
         self.contenders.pgbackrest_create(directory, &source);
@@ -122,24 +126,59 @@ impl Bench {
             pgthaw: size("pgthaw") - before.pgthaw,
             pgbackrest: size("pgbackrest") - before.pgbackrest,
         };
+        let mut to_nowhere = source.client("pg_basebackup");
+        to_nowhere.args([
+            "--host=127.0.0.1",
+            "--checkpoint=fast",
+            "--wal-method=none",
+            "--format=tar",
+            "--pgdata=-",
+        ]);
+        let to_nowhere = measured(&under(
+            &["sh", "-c", r#"exec "$@" >/dev/null"#, "sh"],
+            &to_nowhere,
+        ))
+        .1
+        .wall;
+        self.native_backup(source);
         Link {
+            to_nowhere,
             usage,
             stored_bytes,
         }
     }
 
+    /// The directories of `pg_basebackup`'s own chain, oldest first.
+    pub fn native_chain(&self) -> Vec<PathBuf> {
+        let links = (0..).map(|link| self.home.join(format!("native/{link}")));
+        links.take_while(|link| link.exists()).collect()
+    }
+
+    fn native_backup(&self, source: &Postgres) {
+        let earlier = self.native_chain();
+        let mut backup = source.client("pg_basebackup");
+        backup
+            .args(["--checkpoint=fast", "--no-sync", "--pgdata"])
+            .arg(self.home.join(format!("native/{}", earlier.len())));
+        if let Some(parent) = earlier.last() {
+            backup
+                .arg("--incremental")
+                .arg(parent.join("backup_manifest"));
+        }
+        run(&mut backup);
+    }
+
     fn full_to_minio(&self, source: &Postgres) -> Pair<Usage> {
-        let (place, minio) = (Place::Minio("full"), &self.contenders.minio);
+        let place = Place::Minio("full");
         self.contenders.pgbackrest_create(place, source);
         let usage = self.back_up(place, source);
-        for (key, _) in minio.objects() {
-            minio.delete(&key);
-        }
+        self.contenders.remove("full/");
         usage
     }
 
-    fn back_up(&self, place: Place, source: &Postgres) -> Pair<Usage> {
+    pub fn back_up(&self, place: Place, source: &Postgres) -> Pair<Usage> {
         let timed = |command| {
+            source.sql("CHECKPOINT");
             // Neither tool pays for writes that came before it.
             rustix::fs::sync();
             measured(&command).1

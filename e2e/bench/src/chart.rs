@@ -1,4 +1,4 @@
-//! Draws throughput over time.
+//! Draws the pictures of the docs.
 
 use std::path::Path;
 
@@ -51,5 +51,37 @@ pub fn draw(
         .label_font(("sans-serif", 15))
         .background_style(WHITE)
         .draw()?;
+    Ok(canvas.present()?)
+}
+
+/// Each case is a name, with pgthaw's figure and pgBackRest's.
+pub fn bars(path: &Path, title: &str, cases: &[(&str, [f64; 2])]) -> Result<()> {
+    const LEFT: i32 = 210;
+    const WIDTH: f64 = 370.0;
+    let canvas = SVGBackend::new(path, (720, 50 + 48 * cases.len() as u32)).into_drawing_area();
+    canvas.fill(&WHITE)?;
+    canvas.draw(&Text::new(title, (LEFT, 12), ("sans-serif", 20)))?;
+    let longest = cases.iter().flat_map(|case| case.1).fold(0.0, f64::max);
+    for ((name, figures), top) in cases.iter().zip((46..).step_by(48)) {
+        canvas.draw(&Text::new(*name, (10, top + 12), ("sans-serif", 17)))?;
+        for ((tool, colour, top), figure) in [
+            ("pgthaw", COLOURS[2], top),
+            ("pgBackRest", COLOURS[0], top + 19),
+        ]
+        .into_iter()
+        .zip(figures)
+        {
+            let right = LEFT + (WIDTH * figure / longest) as i32;
+            canvas.draw(&Rectangle::new(
+                [(LEFT, top), (right, top + 17)],
+                colour.filled(),
+            ))?;
+            canvas.draw(&Text::new(
+                format!("{figure:.1} {tool}"),
+                (right + 6, top + 3),
+                ("sans-serif", 16),
+            ))?;
+        }
+    }
     Ok(canvas.present()?)
 }

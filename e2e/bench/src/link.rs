@@ -16,6 +16,11 @@ pub struct Link {
 }
 
 impl Link {
+    pub const LIKE_S3: Self = Self {
+        latency: Duration::from_millis(30),
+        bytes_per_second: (80 << 20) as f64,
+    };
+
     /// Returns the port that leads to `server` for as long as this process runs.
     pub fn open(self, server: SocketAddr) -> io::Result<u16> {
         let listener = TcpListener::bind("127.0.0.1:0")?;

@@ -1,88 +1,104 @@
-//! Restores the benchmark chain with pgthaw and with pgBackRest, and compares them.
+//! Measures pgthaw beside its peers and the hardware's limits.
 
+mod backups;
 mod cgroup;
 mod chain;
 mod chart;
 mod contenders;
+mod floors;
 mod link;
+mod planning;
 mod prewarm;
 mod replay;
 mod report;
 mod restores;
+mod shapes;
+mod sweep;
 mod upkeep;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use pgthaw_testkit::Pgthaw;
 
 use crate::chain::Bench;
-use crate::restores::Scenario;
 
-/// Builds the benchmark chain, or reuses it, and prints restore and backup figures as Markdown.
+/// Prints figures as Markdown. Limits on a disk, memory or CPU need root and cgroup v1.
 #[derive(Parser)]
 struct Options {
-    #[command(subcommand)]
-    other: Option<Other>,
-    /// The size of the database, roughly, in MiB.
+    /// What to measure [default: all, which takes about an hour]
+    parts: Vec<Part>,
+    /// The size of the database, roughly, in MiB
     #[arg(long, default_value_t = 4096, value_parser = clap::value_parser!(u32).range(8..))]
     mib: u32,
-    /// How often each contender restores in each scenario.
+    /// How often each contender runs in each case
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// Measure only these scenarios.
-    #[arg(long, value_delimiter = ',')]
-    only: Vec<Scenario>,
-    /// Build the chain again: needed to see changes to backups or to the stored format.
+    /// Measure only the cases whose names hold this text
+    #[arg(long, default_value = "")]
+    only: String,
+    /// Build the chain again: needed to see changes to backups or to the stored format
     #[arg(long)]
     rebuild: bool,
-    /// pgBackRest's process-max, instead of the best of a sweep.
-    #[arg(long)]
-    process_max: Option<usize>,
-    /// Where chains are kept. Restores onto disk go here too.
+    /// Where chains are kept. Restores onto disk go here too
     #[arg(long, default_value = "/var/cache/pgthaw/bench")]
     cache: PathBuf,
-    /// A memory file system with room for one restored database.
+    /// A memory file system with room for one restored database
     #[arg(long, default_value = "/dev/shm")]
     memory: PathBuf,
-    /// The pgthaw to measure.
+    /// Where charts go
+    #[arg(long, default_value = "docs")]
+    charts: PathBuf,
+    /// The pgthaw to measure
     #[arg(long, env = "PGTHAW_BINARY")]
     binary: PathBuf,
+    #[command(flatten)]
+    prewarm: prewarm::PrewarmOptions,
+    #[command(flatten)]
+    replay: replay::ReplayOptions,
+    #[command(flatten)]
+    upkeep: upkeep::UpkeepOptions,
 }
 
-#[derive(clap::Subcommand)]
-enum Other {
-    /// Compare a cold start, autoprewarm and the sidecar on a slow disk. Needs root and cgroup v1.
-    Prewarm(prewarm::Options),
-    /// Measure encryption, `--overwrite`, and a repository after many increments.
-    Upkeep(upkeep::Options),
-    /// Measure the archiver under a bulk load, and the recovery of that load.
-    Replay(replay::Options),
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// The time and space that the benchmark chain's backups took
+    Backups,
+    /// Restores of that chain, from each store to each target
+    Restores,
+    /// Databases of other shapes and sizes
+    Shapes,
+    /// Self-tuned transfers against fixed settings
+    Sweep,
+    /// The index of a 10 TB chain
+    Planning,
+    /// Encryption, `--overwrite`, and a repository after many increments
+    Upkeep,
+    /// The archiver under a bulk load, and the recovery of that load
+    Replay,
+    /// A cold start, autoprewarm and the sidecar on a slow disk
+    Prewarm,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    if let Some(Other::Prewarm(own)) = &options.other {
-        return prewarm::run(&options, own);
-    }
     let bench = Bench::open(&options, Pgthaw::new(&options.binary))?;
-    if let Some(Other::Replay(own)) = &options.other {
-        return replay::run(&bench, &options, own);
+    let is_wanted = |part: &&Part| options.parts.is_empty() || options.parts.contains(part);
+    for part in Part::value_variants().iter().filter(is_wanted) {
+        let chain = || bench.chain(options.mib);
+        match part {
+            Part::Backups => backups::print(&chain()?),
+            Part::Restores => restores::run(&bench, &chain()?, &options)?,
+            Part::Shapes => shapes::run(&bench, &options)?,
+            Part::Sweep => sweep::run(&bench, &options)?,
+            Part::Planning => planning::run(&bench)?,
+            Part::Upkeep => chain().and_then(|_| upkeep::run(&bench, &options, &options.upkeep))?,
+            Part::Replay => replay::run(&bench, &options, &options.replay)?,
+            Part::Prewarm => prewarm::run(&options, &options.prewarm)?,
+        }
+        println!();
     }
-    let chain = bench.chain(options.mib)?;
-    if let Some(Other::Upkeep(own)) = &options.other {
-        return upkeep::run(&bench, &options, own);
-    }
-    let size_bytes = restores::check(&bench, &chain, &options)?;
-
-    let chosen = |scenario: &Scenario| options.only.is_empty() || options.only.contains(scenario);
-    let restores = Scenario::ALL
-        .into_iter()
-        .filter(chosen)
-        .map(|scenario| restores::measure(&bench, scenario, size_bytes, &options))
-        .collect::<Result<Vec<_>>>()?;
-    print!("{}", report::render(&chain, &restores, size_bytes));
     Ok(())
 }
 

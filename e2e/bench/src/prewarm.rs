@@ -17,12 +17,10 @@ const PRELOAD: &str = "shared_preload_libraries=pg_prewarm";
 const DRAWN_SECONDS: f64 = 30.0;
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct PrewarmOptions {
+    /// The versions to warm. The first one is drawn
     #[arg(long, value_delimiter = ',', default_value = "17,18")]
     majors: Vec<u32>,
-    /// Where to draw the first version's scattered set.
-    #[arg(long, default_value = "docs/prewarm.svg")]
-    chart: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +73,7 @@ struct Subject {
     orders: String,
 }
 
-pub fn run(common: &crate::Options, options: &Options) -> Result<()> {
+pub fn run(common: &crate::Options, options: &PrewarmOptions) -> Result<()> {
     println!(
         "| PostgreSQL | Hot set | Cold start to 90 % | autoprewarm | pgthaw | pgthaw, standby | First second: of steady, and of later clients' first |\n|---|---|--:|--:|--:|--:|--:|"
     );
@@ -117,7 +115,12 @@ pub fn run(common: &crate::Options, options: &Options) -> Result<()> {
                 ];
                 let title =
                     format!("PostgreSQL {major} on a disk of 3,000 reads and 125 MiB a second");
-                chart::draw(&options.chart, &title, DRAWN_SECONDS, &lines)?;
+                chart::draw(
+                    &common.charts.join("prewarm.svg"),
+                    &title,
+                    DRAWN_SECONDS,
+                    &lines,
+                )?;
             }
         }
     }
@@ -197,13 +200,7 @@ impl Subject {
         let began = Instant::now();
         let mut sidecar = has_sidecar.then(|| {
             sidecar.arg("--before-start").succeeds();
-            let enter = [
-                "-c",
-                r#"echo $$ >"$0" && exec "$@""#,
-                &memory.processes().to_string_lossy(),
-            ]
-            .map(str::to_owned);
-            sidecar.under("sh", &enter).spawn()
+            memory.holding(&sidecar).spawn()
         });
         let preloads = matches!(
             contender,

@@ -1,27 +1,26 @@
 //! Archives a bulk load with both tools, and times its recovery up to the first query.
 
-use std::fs;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use pgthaw_testkit::{Contents, Postgres, Scratch, run as execute, wait_until};
 
 use crate::chain::{Bench, LOAD, start_source};
 use crate::contenders::Place;
 use crate::link::Link;
-use crate::report::median;
+use crate::report::{median, peak_of};
 
 const PREFIX: &str = "replay";
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct ReplayOptions {
     /// How much WAL to write after the backup, at least, in MiB.
     #[arg(long, default_value_t = 2048)]
     wal_mib: u64,
 }
 
-pub fn run(bench: &Bench, common: &crate::Options, options: &Options) -> Result<()> {
+pub fn run(bench: &Bench, common: &crate::Options, options: &ReplayOptions) -> Result<()> {
     let tools = &bench.contenders;
     let expected = archive(bench, options)?;
     let link = Link {
@@ -91,7 +90,7 @@ pub fn run(bench: &Bench, common: &crate::Options, options: &Options) -> Result<
 }
 
 /// Returns what the source holds at the end.
-fn archive(bench: &Bench, options: &Options) -> Result<Contents> {
+fn archive(bench: &Bench, options: &ReplayOptions) -> Result<Contents> {
     let (tools, scratch) = (&bench.contenders, Scratch::under(&bench.home));
     tools.remove(PREFIX);
     let repositories = scratch.directory("repositories");
@@ -107,7 +106,9 @@ fn archive(bench: &Bench, options: &Options) -> Result<Contents> {
         shell_line(&push)
     ));
     source.restart();
-    execute(&mut tools.pgbackrest_backup(directory, &source));
+    // With block incrementals it would fetch this small backup's files one by one.
+    let mut backup = tools.pgbackrest_at_source("backup", directory, &source);
+    execute(backup.args(["--compress-type=zst", "--repo1-bundle", "--start-fast"]));
     execute(&mut tools.pgthaw_backup(minio, &source));
     let archiver = tools
         .pgthaw
@@ -144,13 +145,9 @@ fn archive(bench: &Bench, options: &Options) -> Result<Contents> {
         .option("--time", end);
     wait_until("the archiver", || plan.run().code == Some(0));
     let behind = began.elapsed() - loading;
-    let status = fs::read_to_string(format!("/proc/{}/status", archiver.id()))?;
-    let peak = status
-        .split_once("VmHWM:")
-        .and_then(|(_, rest)| rest.split_whitespace().next());
     println!(
         "Archiving {mib} MiB, written in {loading:.0?}: the last commit was stored {behind:.1?} later, and memory peaked at {} MiB",
-        peak.context("no peak")?.parse::<u64>()? / 1024
+        peak_of(archiver.id())?
     );
     let last = source.sql("SELECT pg_walfile_name(pg_switch_wal())");
     source.wait_for(&format!(

@@ -15,7 +15,7 @@ use crate::restores::timed;
 const PAGE_BYTES: u64 = 8192;
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct UpkeepOptions {
     /// How many increments, each after a change to 1 % of the largest table's pages.
     #[arg(long, default_value_t = 200)]
     increments: u32,
@@ -24,7 +24,7 @@ pub struct Options {
     aged_mib: u32,
 }
 
-pub fn run(bench: &Bench, common: &crate::Options, options: &Options) -> Result<()> {
+pub fn run(bench: &Bench, common: &crate::Options, options: &UpkeepOptions) -> Result<()> {
     println!("| Measure | Figure | Against | Ratio | Target |\n|---|--:|--:|--:|--:|");
     overwrite(bench, common.rounds)?;
     encryption(bench, common.rounds)?;
@@ -138,7 +138,7 @@ fn encryption(bench: &Bench, rounds: u32) -> Result<()> {
     Ok(())
 }
 
-fn ageing(bench: &Bench, common: &crate::Options, options: &Options) -> Result<()> {
+fn ageing(bench: &Bench, common: &crate::Options, options: &UpkeepOptions) -> Result<()> {
     let (scratch, pgthaw) = (Scratch::under(&common.memory), &bench.contenders.pgthaw);
     let source = start_source(&scratch.join("source"));
     source.sql(&format!("\\set mib {}\n{LOAD}", options.aged_mib));

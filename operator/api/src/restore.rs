@@ -237,11 +237,15 @@ pub struct RestoreStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ClaimStatus {
     /// The claim's name.
     pub name: String,
     #[serde(flatten)]
     pub cause: Cause,
+    /// Why the first attempt failed, until one has succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_failure: Option<Cause>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

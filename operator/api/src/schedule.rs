@@ -89,8 +89,8 @@ pub struct LastBackup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DrillRun {
-    /// When it was due.
-    pub scheduled_at: Time,
+    /// When it began.
+    pub started_at: Time,
     #[serde(flatten)]
     pub run: Run,
     /// The backup that it tries.

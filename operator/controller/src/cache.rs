@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::stream::{self, Stream, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
@@ -42,6 +42,8 @@ pub(crate) struct Context {
     pub claims: Store<PersistentVolumeClaim>,
     /// Reconciliations that ended in an error.
     pub failures: Counter,
+    /// Each namespace with a kind that the operator may not list there.
+    pub forbidden: Mutex<HashSet<(String, String)>>,
     pub is_synced: AtomicBool,
     pub is_injecting: AtomicBool,
     pub is_leading: AtomicBool,
@@ -87,6 +89,19 @@ impl Context {
         }
     }
 
+    fn forbidden(&self) -> MutexGuard<'_, HashSet<(String, String)>> {
+        self.forbidden
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the caches hold all of a namespace.
+    pub fn can_see(&self, namespace: &str) -> bool {
+        self.forbidden()
+            .iter()
+            .all(|(hidden, _)| hidden != namespace)
+    }
+
     /// The events of all watched namespaces, each with the scope of its watch.
     pub fn changes<K: Cached>(
         &self,
@@ -125,9 +140,18 @@ impl Context {
             }
         };
         let mut unlisted: HashSet<_> = self.scopes().into_iter().collect();
+        let mut settle = |scope| {
+            if unlisted.remove(&scope) && unlisted.is_empty() {
+                synced.add_permits(1);
+            }
+        };
         let mut listed: HashMap<_, HashSet<Option<String>>> = HashMap::new();
         let mut events = self.changes::<DeserializeGuard<K>>(&config);
         while let Some((scope, event)) = events.next().await {
+            let place = (
+                scope.unwrap_or_default().to_owned(),
+                K::kind(&()).into_owned(),
+            );
             match event {
                 Ok(Event::Apply(object)) => parse(object, slim)
                     .map(Event::Apply)
@@ -153,12 +177,19 @@ impl Context {
                     for gone in cache.state_filter(has_gone) {
                         apply(Event::Delete(K::clone(&gone)));
                     }
-                    if unlisted.remove(&scope) && unlisted.is_empty() {
-                        synced.add_permits(1);
-                    }
+                    self.forbidden().remove(&place);
+                    settle(scope);
                 }
                 Err(error) => {
-                    tracing::warn!(kind = %K::kind(&()), scope, %error, "the watch failed, and will be retried")
+                    tracing::warn!(kind = %K::kind(&()), scope, %error, "the watch failed, and will be retried");
+                    // A deleted namespace takes our RoleBinding along, which must not stop the others.
+                    if let (Some(_), watcher::Error::InitialListFailed(kube::Error::Api(refusal))) =
+                        (scope, error)
+                        && refusal.code == 403
+                    {
+                        self.forbidden().insert(place);
+                        settle(scope);
+                    }
                 }
             }
         }

@@ -31,7 +31,7 @@ pub struct Actions {
     pub annotate: Option<Annotation>,
     /// Jobs to delete, once the status has what they found.
     pub delete: Vec<String>,
-    /// Other writes, in order, before the status is stored.
+    /// Other writes, before the status is stored. Each is made even if another is refused.
     pub changes: Vec<Change>,
     /// Further conditions, each true if its state is `Ready` and absent if it has none.
     pub conditions: Vec<(&'static str, Option<State>)>,

@@ -72,6 +72,7 @@ pub async fn run(config: Config, stop: impl Future) -> Result<(), Error> {
         pods,
         claims,
         failures: Default::default(),
+        forbidden: Default::default(),
         is_synced: false.into(),
         is_injecting: false.into(),
         is_leading: false.into(),

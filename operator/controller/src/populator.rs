@@ -20,6 +20,8 @@ use crate::{Actions, Change, Decision, State, job};
 /// On a user's claim: the volume that was filled for it, and with what.
 const FILLED_VOLUME: &str = "pgthaw.dev/populated-volume";
 const FILLED_WITH: &str = "pgthaw.dev/populated";
+/// On a helper: what the Repository was like when it began.
+const REPOSITORY_VERSION: &str = "pgthaw.dev/repository-version";
 /// Kubernetes sets this when a volume is due: at once, or when a pod has been given a node.
 const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
@@ -90,7 +92,30 @@ pub fn decide(source: &Restore, seen: &Observed, now: Timestamp) -> Decision<Res
                 state
             }
         };
-        states.push((claim.name_any(), state));
+        let mut earlier = source.status.iter().flat_map(|status| &status.claims);
+        let earlier = earlier.find(|it| Some(&it.name) == claim.metadata.name.as_ref());
+        let mut first_failure = earlier.and_then(|it| it.first_failure.clone());
+        let shown = ClaimStatus {
+            name: claim.name_any(),
+            cause: state.cause().clone(),
+            first_failure: None,
+        };
+        // A new attempt is no sign of health.
+        let state = match state {
+            State::Ready(_) => {
+                first_failure = None;
+                state
+            }
+            State::Stalled(cause) => State::Stalled(first_failure.get_or_insert(cause).clone()),
+            other => first_failure.clone().map_or(other, State::Stalled),
+        };
+        states.push((
+            ClaimStatus {
+                first_failure,
+                ..shown
+            },
+            state,
+        ));
     }
     let spare = seen
         .helpers
@@ -100,12 +125,12 @@ pub fn decide(source: &Restore, seen: &Observed, now: Timestamp) -> Decision<Res
         .changes
         .extend(spare.map(|helper| Change::delete(helper.as_ref())));
 
-    states.sort_by_key(|(name, state)| {
+    states.sort_by_key(|(claim, state)| {
         (
             !matches!(state, State::Stalled(_)),
             !state.is_trouble(),
             matches!(state, State::Ready(_)),
-            name.clone(),
+            claim.name.clone(),
         )
     });
     let about = |name: &str, cause: &Cause| {
@@ -121,19 +146,19 @@ pub fn decide(source: &Restore, seen: &Observed, now: Timestamp) -> Decision<Res
             State::Stalled(Cause::new("PopulatorDisabled", message))
         }
         (Err(waiting), _) => waiting,
-        (_, Some((name, State::Stalled(cause)))) => State::Stalled(about(name, cause)),
-        (_, Some((name, State::Hindered(cause)))) => State::Hindered(about(name, cause)),
+        (_, Some((claim, State::Stalled(cause)))) => State::Stalled(about(&claim.name, cause)),
+        (_, Some((claim, State::Hindered(cause)))) => State::Hindered(about(&claim.name, cause)),
         _ => State::Ready(Cause::new(
             "DataSource",
             "claims that name this in dataSourceRef arrive filled",
         )),
     };
-    let listed = |(name, state): (String, State)| ClaimStatus {
-        name,
-        cause: state.cause().clone(),
-    };
     let status = RestoreStatus {
-        claims: states.into_iter().take(MAX_LISTED).map(listed).collect(),
+        claims: states
+            .into_iter()
+            .take(MAX_LISTED)
+            .map(|(claim, _)| claim)
+            .collect(),
         ..source.status.clone().unwrap_or_default()
     };
     Decision {
@@ -201,13 +226,20 @@ impl Filling<'_> {
         };
         let cause = Cause::new(&ready.reason, &ready.message);
         let is_empty = status.run.finished_at.is_some() && EMPTY_REASONS.contains(&&*ready.reason);
+        // "Empty" must be true of the Repository as it is now.
+        let repository = self.seen.repository.as_deref();
+        let is_current = helper.annotations().get(REPOSITORY_VERSION)
+            == Some(&self.repository_version())
+            && repository
+                .and_then(|it| it.status.as_ref()?.last_backup.as_ref())
+                .is_none();
         let content = match &status.result {
             Some(result) => Some(format!(
                 "restored backup {} to PGDATA={}",
                 result.backup,
                 status.pgdata.as_deref().unwrap_or_default()
             )),
-            None => (is_empty && self.source.spec.allow_empty)
+            None => (is_empty && is_current && self.source.spec.allow_empty)
                 .then(|| "left empty, as the repository has no backup yet".to_owned()),
         };
         if let (None, Some(failed)) = (&content, &status.run.finished_at) {
@@ -215,7 +247,8 @@ impl Filling<'_> {
             actions.changes.extend(
                 (now.duration_since(failed.0) >= pause).then(|| Change::delete(helper.as_ref())),
             );
-            return if is_empty {
+            let awaits_backup = self.source.spec.standby.is_some() || self.source.spec.allow_empty;
+            return if is_empty && awaits_backup {
                 State::Hindered(cause)
             } else {
                 State::Stalled(cause)
@@ -233,7 +266,7 @@ impl Filling<'_> {
         }
         match (content, twin.and_then(|twin| volume_of(twin))) {
             (Some(content), Some(volume)) => {
-                actions.changes.extend(self.hand_over(volume, &content));
+                actions.changes.push(self.hand_over(volume, &content));
                 working("Binding", &content)
             }
             (Some(_), None) => working(
@@ -255,11 +288,19 @@ impl Filling<'_> {
             allow_empty: false,
             ..self.source.spec.clone()
         };
-        Restore {
+        let mut helper = Restore {
             metadata: job::owned_by(self.source, self.name),
             spec,
             status: None,
-        }
+        };
+        helper
+            .annotations_mut()
+            .insert(REPOSITORY_VERSION.into(), self.repository_version());
+        helper
+    }
+
+    fn repository_version(&self) -> String {
+        job::digest(&self.seen.repository.as_ref().map(|it| &it.spec))
     }
 
     fn twin(&self, helper: &Restore) -> PersistentVolumeClaim {
@@ -286,18 +327,18 @@ impl Filling<'_> {
     }
 
     /// The note comes first, or the binding could be taken for a provisioner's.
-    fn hand_over(&self, volume: &str, content: &str) -> [Change; 2] {
+    fn hand_over(&self, volume: &String, content: &str) -> Change {
         let claim = &self.claim.metadata;
-        let notes = json!({FILLED_VOLUME: volume, FILLED_WITH: content});
-        let mut target = PersistentVolume::default();
-        target.metadata.name = Some(volume.into());
-        let reference = json!({"name": claim.name, "namespace": claim.namespace, "uid": claim.uid, "resourceVersion": null});
-        [
-            Change::patch(
+        if self.claim.annotations().get(FILLED_VOLUME) != Some(volume) {
+            let notes = json!({FILLED_VOLUME: volume, FILLED_WITH: content});
+            return Change::patch(
                 self.claim,
                 json!({"metadata": {"uid": claim.uid, "annotations": notes}}),
-            ),
-            Change::patch(&target, json!({"spec": {"claimRef": reference}})),
-        ]
+            );
+        }
+        let mut target = PersistentVolume::default();
+        target.metadata.name = Some(volume.clone());
+        let reference = json!({"name": claim.name, "namespace": claim.namespace, "uid": claim.uid, "resourceVersion": null});
+        Change::patch(&target, json!({"spec": {"claimRef": reference}}))
     }
 }

@@ -82,6 +82,9 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
     if is_leaving && !has_finalizer {
         return Ok(Action::await_change());
     }
+    if !context.can_see(&object.namespace().unwrap_or_default()) {
+        return Ok(Action::requeue(RETRY));
+    }
     let now = Timestamp::now();
     let Decision {
         mut status,
@@ -119,7 +122,11 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
             ..Change::create(claim)
         });
         let creations = Vec::from_iter(claims.chain(actions.start.iter().map(Change::create)));
-        if let Some(refusal) = make(actions.changes.into_iter().chain(creations), context).await? {
+        let mut refusal = make(creations, context).await?;
+        for change in actions.changes {
+            refusal = refusal.or(change.make(&context.client).await?);
+        }
+        if let Some(refusal) = refusal {
             state = Some(State::Hindered(refusal));
             actions.again = Some(RETRY);
         }

@@ -1,6 +1,8 @@
 //! Upgrading, confining and uninstalling the operator.
 
-use pgthaw_e2e::{OPERATOR, install_operator, leader, operator_metrics, uninstall_operator};
+use pgthaw_e2e::{
+    Namespace, OPERATOR, install_operator, leader, operator_metrics, uninstall_operator,
+};
 use serde_json::{Value, json};
 
 use crate::interruptions::slow_restore;
@@ -23,6 +25,12 @@ fn an_upgrade_and_an_uninstall_during_a_restore_lose_nothing() {
     install_operator(&["watchNamespaces={pgthaw-e2e,default}"]);
     pgthaw_testkit::wait_until("a new leader", || {
         leader() != first_leader && operator_metrics().contains("pgthaw_leader 1")
+    });
+    // This namespace's RoleBinding is gone, as after its deletion, when the replicas next start.
+    Namespace("default").delete("rolebinding/pgthaw");
+    OPERATOR.kubectl(&["delete", "pods", "--all"]);
+    pgthaw_testkit::wait_until("a leader", || {
+        operator_metrics().contains("pgthaw_leader 1")
     });
     let log = OPERATOR.kubectl(&["logs", &leader()]);
     assert!(

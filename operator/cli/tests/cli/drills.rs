@@ -16,6 +16,13 @@ fn a_drill_passes_on_every_major_and_leaves_nothing() {
         let site = Site::of(shop(Postgres::builder().major(major)));
         site.source
             .sql("CREATE UNLOGGED TABLE cache (id int PRIMARY KEY)");
+        if major >= 17 {
+            site.source.sql(
+                "CREATE FUNCTION audit() RETURNS event_trigger LANGUAGE plpgsql AS
+                   $$BEGIN ASSERT current_setting('listen_addresses') <> '', 'it ran in the drill'; END$$;
+                 CREATE EVENT TRIGGER audit ON login EXECUTE FUNCTION audit()",
+            );
+        }
         let standby = site.source.standby();
         let taken = site.take_from(if major % 2 == 0 {
             &standby

@@ -10,6 +10,7 @@ use crate::{Change, Decision, job};
 /// How far the archiver's clock may be ahead of the operator's.
 const SKEW: SignedDuration = SignedDuration::from_secs(2);
 
+const CHECK_TIME: SignedDuration = SignedDuration::from_mins(1);
 const DEFAULT_HISTORY: i32 = 5;
 
 /// Starts the scheduled Backup, deletes old resources, and notes the newest good backup.
@@ -24,16 +25,23 @@ pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
         ..
     } = *facts;
     let schedule = repository.spec.schedule.as_ref();
-    let is_busy = seen
-        .backups
-        .iter()
-        .any(|it| finished_at(it).is_none() && it.metadata.deletion_timestamp.is_none());
+    let next = status.next_backup.clone();
+    let name = next.as_ref().map(|next| {
+        job::name(
+            repository,
+            &next.at.0.strftime("%Y%m%d%H%M").to_string(),
+            (),
+        )
+    });
+    let mut others = seen.backups.iter().filter(|it| it.metadata.name != name);
+    let is_busy =
+        others.any(|it| finished_at(it).is_none() && it.metadata.deletion_timestamp.is_none());
     let timetable = schedule.map(|it| &it.timetable);
-    if let Some(due) =
-        timetable::take_due(timetable, &mut status.next_backup, is_busy, now, actions)
-    {
-        let name = job::name(repository, &due.0.strftime("%Y%m%d%H%M").to_string(), ());
-        actions.changes.extend(new(facts, &name));
+    let due = timetable::take_due(timetable, &mut status.next_backup, is_busy, now, actions);
+    // It stays due until the Backup exists, since creating that may be refused.
+    if let Some(creation) = due.and(name).and_then(|name| new(facts, &name)) {
+        actions.changes.push(creation);
+        status.next_backup = next;
     }
 
     let own = seen
@@ -50,10 +58,13 @@ pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
         .changes
         .extend(old.map(|backup| Change::delete(backup.as_ref())));
 
-    let results = seen
-        .backups
-        .iter()
-        .filter_map(|it| it.status.as_ref()?.result.as_ref());
+    // The check has seen the earlier ones, unless they went to a URL that has since been changed.
+    let checked = status
+        .last_check
+        .as_ref()
+        .map(|check| check.at.0 - CHECK_TIME);
+    let recent = seen.backups.iter().filter(|it| finished_at(it) >= checked);
+    let results = recent.filter_map(|it| it.status.as_ref()?.result.as_ref());
     let sound = results
         .filter(|result| !result.damaged)
         .map(|result| LastBackup {

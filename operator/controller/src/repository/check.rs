@@ -73,6 +73,7 @@ pub(super) fn decide(
         | JobState::BetweenAttempts(cause)
             if cause.reason == "RepositoryNotFound" && repository.spec.source.is_some() =>
         {
+            status.last_backup = None;
             let message = "the store can be read; the first Backup creates the repository in it";
             State::Ready(Cause::new("Reachable", message))
         }

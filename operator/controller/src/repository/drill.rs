@@ -1,6 +1,8 @@
 //! Runs a Repository's drills: a dry run that sizes the volume, and then the drill itself.
 
 use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::SignedDuration;
 use pgthaw_api::{
     Cause, Claim, Drill, DrillResult, DrillRun, JobSettings, RepositoryStatus, RestorePlan,
 };
@@ -12,12 +14,15 @@ use crate::{Decision, State, restore};
 const CONDITION: &str = "Drilled";
 const PLAN_TASK: &str = "drillplan";
 const TASK: &str = "drill";
+const PATIENCE: SignedDuration = SignedDuration::from_hours(24);
 const VOLUME: &str = "/pgthaw/drill";
-/// `pgthaw drill` creates the first file, and waits for the server or the last file.
+/// `pgthaw drill` creates the first file, and waits for the server or the last file. A container
+/// that was killed does not try again.
 const SERVER: &str = "\
 until [ -e /pgthaw/drill/data/pgthaw.start ]; do sleep 0.1; done
 cd /pgthaw/drill/data
-[ -e pgthaw.exited ] || postgres -D . >pgthaw.log 2>&1
+if [ -e pgthaw.log ]; then echo 'it was killed, perhaps for lack of memory' >>pgthaw.log
+else postgres -D . >pgthaw.log 2>&1; fi
 : >pgthaw.exited
 while sleep 3600; do :; done";
 
@@ -56,9 +61,9 @@ pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
     } else {
         actions.delete.extend(jobs.other_than(None));
         // It is stored before it starts, and storing it wakes us again.
-        status.drill = due.map(|scheduled_at| {
+        status.drill = due.map(|_| {
             Box::new(DrillRun {
-                scheduled_at,
+                started_at: Time(facts.now),
                 run: Default::default(),
                 plan: None,
                 failure: None,
@@ -85,7 +90,13 @@ fn passed(result: &DrillResult) -> Cause {
 }
 
 fn advance(current: &mut DrillRun, drill: &Drill, jobs: &Jobs, facts: &Facts) -> Outcome<Cause> {
-    let name = |task| job::name(facts.repository, task, &current.scheduled_at);
+    if facts.now.duration_since(current.started_at.0) > PATIENCE {
+        return Outcome::Failed(Cause::new(
+            "DrillTimedOut",
+            "the drill was stopped after 24 hours",
+        ));
+    }
+    let name = |task| job::name(facts.repository, task, current.started_at.0.as_second());
     let (planning, drilling) = (name(PLAN_TASK), name(TASK));
     let running = Cause::new("Drilling", "a drill is under way");
     let Some(plan) = &current.plan else {

@@ -7,6 +7,7 @@ mod backup;
 mod health;
 mod jobs;
 mod maintenance;
+mod populator;
 mod repository;
 mod restore;
 mod schedule;

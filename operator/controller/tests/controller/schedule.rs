@@ -1,5 +1,7 @@
 //! When Backups and drills start.
 
+use std::sync::Arc;
+
 use pgthaw_api::Repository;
 use pgthaw_controller::repository::Observed;
 use serde_json::json;
@@ -29,14 +31,19 @@ fn missed_runs_are_caught_up_once_and_never_beside_another_backup() {
     assert!(changes(&advance(&mut repository, &idle, 0)).is_empty());
     assert_eq!(next(&repository), "2026-01-01T01:30:00Z");
     assert!(changes(&advance(&mut repository, &busy, 14 * DAY)).is_empty());
-    let unsaved = advance(&mut repository.clone(), &idle, 14 * DAY);
+    let refused = advance(&mut repository, &idle, 14 * DAY);
     let caught_up = advance(&mut repository, &idle, 14 * DAY + 5);
     assert_eq!(changes(&caught_up), ["Create Backup"]);
-    assert_eq!(caught_up.actions.changes, unsaved.actions.changes);
-    assert!(changes(&advance(&mut repository, &idle, 14 * DAY + 9)).is_empty());
+    assert_eq!(caught_up.actions.changes, refused.actions.changes);
+    let created = Observed {
+        backups: vec![Arc::new(parse(caught_up.actions.changes[0].body.clone()))],
+        ..Default::default()
+    };
+    assert!(changes(&advance(&mut repository, &created, 14 * DAY + 9)).is_empty());
     assert_eq!(next(&repository), "2026-01-15T01:30:00Z");
 
     // On 29 March, Berlin has no 02:30.
+    repository.status.as_mut().unwrap().next_backup = None;
     advance(&mut repository, &idle, 87 * DAY);
     assert_eq!(next(&repository), "2026-03-29T01:00:00Z");
     for (suspend, day, expected) in [(true, 100, "none"), (false, 200, "2026-07-20T00:30:00Z")] {
@@ -100,5 +107,10 @@ fn a_drills_server_has_only_its_volume_and_its_pod_nothing_of_the_source() {
             json!([{"name": "volume-0", "mountPath": "/pgthaw/drill"}])
         );
         assert!(has_arg(&started(&decision), "--query=SELECT $$$$a$$$$"));
+        seen.jobs = with_pods(&started(&decision), &[running()]);
+        assert_eq!(
+            aspect(&advance(&mut repository, &seen, 3 * DAY), "Drilled"),
+            "DrillTimedOut"
+        );
     }
 }

@@ -134,6 +134,7 @@ async fn ask(
         "DELETE FROM pg_user_mapping;
          CREATE ROLE {READER} LOGIN BYPASSRLS IN ROLE pg_read_all_data;
          ALTER ROLE {READER} SET default_transaction_read_only = on;
+         ALTER ROLE {READER} SET statement_timeout = '1h';
          DO $$BEGIN EXECUTE format('GRANT CONNECT ON DATABASE %I TO {READER}', current_database()); END$$"
     );
     admin.execute(&prepare).await?;

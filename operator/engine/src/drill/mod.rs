@@ -60,7 +60,11 @@ pub async fn run(
         .data_directory;
     let backup = plan.backup.id.clone();
     let tried = async {
-        let mut server = Server::start(&data_dir, options.postgres.as_deref())?;
+        let mut server = Server::start(
+            &data_dir,
+            plan.backup.cluster.major,
+            options.postgres.as_deref(),
+        )?;
         let checked = async {
             let address = server.address().await?;
             let seconds_to_recover = began.elapsed().as_secs_f64();

@@ -16,6 +16,7 @@ use super::Finding;
 const START: &str = "pgthaw.start";
 const EXITED: &str = "pgthaw.exited";
 const LOG: &str = "pgthaw.log";
+const FIRST_MAJOR_WITH_LOGIN_TRIGGERS: u32 = 17;
 const LAST_LINES: usize = 6;
 
 /// On top of what every restore neutralises.
@@ -41,7 +42,10 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub fn start(data_dir: &Path, program: Option<&Path>) -> Result<Self, Finding> {
+    pub fn start(data_dir: &Path, major: u32, program: Option<&Path>) -> Result<Self, Finding> {
+        if major >= FIRST_MAJOR_WITH_LOGIN_TRIGGERS {
+            override_settings(data_dir, &[("event_triggers", "off")])?;
+        }
         override_settings(data_dir, &SETTINGS)?;
         let sockets = format!(
             "\"{}\"",

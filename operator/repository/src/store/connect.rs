@@ -33,7 +33,7 @@ impl Credentials {
     }
 
     /// The value of the first of `names` that is set.
-    fn get(&self, names: &[&str]) -> Option<&str> {
+    pub(super) fn get(&self, names: &[&str]) -> Option<&str> {
         names
             .iter()
             .find_map(|name| self.variables.get(*name))

@@ -68,7 +68,7 @@ pub struct Listed {
 impl Store {
     pub fn open(location: &Location, credentials: &Credentials) -> Result<Self> {
         let url = location.to_string();
-        Ok(match location {
+        let mut store = match location {
             Location::Directory(path) if matches!(path.try_exists(), Ok(false)) => {
                 return Err(Error::NotFound { url });
             }
@@ -84,7 +84,14 @@ impl Store {
                 url,
                 connect::bucket(location, *cloud, bucket, prefix, credentials)?,
             ),
-        })
+        };
+        if let Some(model) = credentials
+            .get(&["PGTHAW_FIXED_TRANSFER"])
+            .and_then(LinkModel::fixed)
+        {
+            (store.downloads, store.uploads) = (Gate::new(model.clone()), Gate::new(model));
+        }
+        Ok(store)
     }
 
     /// Like `open`, but makes a directory that is absent, for its owner's eyes only.
@@ -108,8 +115,8 @@ impl Store {
             directory: None,
             passphrase: None,
             answered: AtomicBool::new(false),
-            downloads: Gate::new(),
-            uploads: Gate::new(),
+            downloads: Gate::new(LinkModel::default()),
+            uploads: Gate::new(LinkModel::default()),
             buffers: Buffers::default(),
         }
     }

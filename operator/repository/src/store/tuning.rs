@@ -27,6 +27,8 @@ pub struct LinkModel {
     /// The concurrency to go back to if the last raise gains nothing.
     before_probe: Option<usize>,
     throttled_at: Option<Duration>,
+    /// A request size that never changes, and nor does concurrency then.
+    fixed_bytes: Option<u64>,
 }
 
 /// As many requests as may run at once: the period over which throughput is judged.
@@ -60,11 +62,22 @@ impl Default for LinkModel {
             plateau: 0.0,
             before_probe: None,
             throttled_at: None,
+            fixed_bytes: None,
         }
     }
 }
 
 impl LinkModel {
+    /// From `MIB,CONCURRENCY`. Benchmarks hold the tuning against the best of these.
+    pub(super) fn fixed(setting: &str) -> Option<Self> {
+        let (mib, concurrency) = setting.split_once(',')?;
+        Some(Self {
+            concurrency: concurrency.parse::<usize>().ok()?.clamp(1, MAX_CONCURRENCY),
+            fixed_bytes: Some(u64::from(mib.parse::<u8>().ok()?.max(1)) << 20),
+            ..Self::default()
+        })
+    }
+
     pub fn concurrency(&self) -> usize {
         self.concurrency
     }
@@ -72,9 +85,10 @@ impl LinkModel {
     /// Large enough to spend most of a request moving bytes, and no larger, since memory that one
     /// request holds cannot feed another.
     pub fn request_bytes(&self) -> u64 {
-        self.bytes_per_latency().map_or(2.0 * MIB, |bytes| {
+        let tuned = self.bytes_per_latency().map_or(2.0 * MIB, |bytes| {
             (2.0 * bytes).clamp(2.0 * MIB, 32.0 * MIB)
-        }) as u64
+        });
+        self.fixed_bytes.unwrap_or(tuned as u64)
     }
 
     /// A gap is read through if that is quicker than asking again after it.
@@ -110,7 +124,7 @@ impl LinkModel {
         if self.round.requests >= self.concurrency {
             let round = std::mem::take(&mut self.round);
             self.round.began = Some(sample.ended);
-            if round.queued {
+            if round.queued && self.fixed_bytes.is_none() {
                 self.judge(
                     round.bytes as f64 / sample.ended.saturating_sub(began).as_secs_f64().max(1e-4),
                 );
@@ -176,8 +190,7 @@ pub(super) struct Moved {
 }
 
 impl Gate {
-    pub fn new() -> Self {
-        let model = LinkModel::default();
+    pub fn new(model: LinkModel) -> Self {
         let permits = model.concurrency();
         Self {
             epoch: Instant::now(),

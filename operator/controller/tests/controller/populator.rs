@@ -1,0 +1,66 @@
+//! What a data source does when its helper fails.
+
+use std::sync::Arc;
+
+use pgthaw_api::{Restore, RestoreStatus};
+use pgthaw_controller::Decision;
+use pgthaw_controller::populator::{self, Observed};
+use serde_json::json;
+
+use crate::support::*;
+
+fn step(source: &mut Restore, seen: &Observed, seconds: i64) -> Decision<RestoreStatus> {
+    let decision = populator::decide(source, seen, at(seconds));
+    source.status = Some(decision.status.clone());
+    decision
+}
+
+/// A data source with one claim, whose helper has failed.
+fn failed_with(reason: &str) -> (Restore, Observed) {
+    let mut source = resource("app", json!({"repository": "shop", "allowEmpty": true}));
+    let claim = json!({
+        "metadata": {"name": "data", "uid": "c", "annotations": {"volume.kubernetes.io/storage-provisioner": "csi"}},
+        "spec": {"dataSourceRef": {"apiGroup": "pgthaw.dev", "kind": "Restore", "name": "app"}},
+    });
+    let mut seen = Observed {
+        enabled: true,
+        repository: Some(repository(json!({})).into()),
+        claims: vec![Arc::new(parse(claim))],
+        helpers: Vec::new(),
+    };
+    let mut helper = step(&mut source, &seen, 0).actions.changes[0].body.clone();
+    let ready = json!({"type": "Ready", "status": "False", "reason": reason, "message": "", "lastTransitionTime": START});
+    helper["status"] = json!({"finishedAt": START, "conditions": [ready]});
+    seen.helpers.push(Arc::new(parse(helper)));
+    (source, seen)
+}
+
+#[test]
+fn a_volume_is_left_empty_only_on_a_current_verdict_of_no_backup() {
+    let (mut source, mut seen) = failed_with("RepositoryNotFound");
+    assert_eq!(
+        changes(&step(&mut source, &seen, 60)),
+        ["Create PersistentVolumeClaim"]
+    );
+    seen.repository = Some(repository(json!({"url": "s3://backups/corrected"})).into());
+    assert_eq!(changes(&step(&mut source, &seen, 60)), ["Delete Restore"]);
+    for reason in [
+        "StoreUnreachable",
+        "OnlyDamagedBackups",
+        "ObjectMissing",
+        "WrongPassphrase",
+    ] {
+        let (mut source, seen) = failed_with(reason);
+        assert!(changes(&step(&mut source, &seen, 60)).is_empty());
+    }
+}
+
+#[test]
+fn a_failure_stays_in_view_while_it_is_tried_again() {
+    let (mut source, mut seen) = failed_with("TargetFull");
+    assert_eq!(changes(&step(&mut source, &seen, 600)), ["Delete Restore"]);
+    seen.helpers.clear();
+    let again = step(&mut source, &seen, 601);
+    assert_eq!(changes(&again), ["Create Restore"]);
+    assert_eq!(verdict(&again), "Stalled: TargetFull");
+}
