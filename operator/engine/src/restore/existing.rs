@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     fs::{self, File},
-    io::{self, Read, Seek, SeekFrom},
+    io,
     os::unix::{
         ffi::OsStrExt,
         fs::{FileExt, MetadataExt},
@@ -13,11 +13,14 @@ use std::{
 
 use futures::{Stream, StreamExt, TryStreamExt};
 use pgthaw_postgres::DataPath;
-use pgthaw_repository::{Baseline, CHUNK_BYTES, Chunk, FileSet, PageSet, Repository};
+use pgthaw_repository::{Baseline, Chunk, Extent, FileSet, PAGE_BYTES, PageSet, Repository};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{CONTROL_FILE, claim::MARKER, layout::Layout, outcome::RECEIPT, selection::Selection};
 use crate::{Error, Progress, Resources, Result, Wanted, error::At, workers::Workers};
+
+/// Few enough to be hashed while they are still in the CPU's cache.
+const READ_PAGES: usize = 16;
 
 /// A chunk, with only the frames that hold pages which the target lacks.
 pub(super) struct Patch {
@@ -119,7 +122,7 @@ impl Existing {
             baseline => baseline?,
         };
         let workers = Workers::new(resources.jobs + resources.chunks_in(8), || {
-            Vec::with_capacity(CHUNK_BYTES)
+            vec![0; READ_PAGES * PAGE_BYTES]
         });
         let (workers, baseline) = (&workers, &baseline);
         let compare = |(number, chunk): (usize, pgthaw_repository::Result<Chunk>)| {
@@ -141,8 +144,8 @@ impl Existing {
                 );
                 let path = layout.locate(&extent.path);
                 let job = move |bytes: &mut Vec<u8>| {
-                    read(&path, extent.offset, extent.len, bytes).at("read", &path)?;
-                    let same = known.same_pages(&keys, &extent, bytes);
+                    let same = same_pages(&path, &extent, known.comparison(&keys), bytes)
+                        .at("read", &path)?;
                     let pages = (0..extent.pages()).filter(|page| same.contains(*page));
                     Ok::<_, Error>((
                         number,
@@ -219,11 +222,30 @@ impl Existing {
     }
 }
 
-fn read(path: &Path, offset: u64, len: usize, bytes: &mut Vec<u8>) -> io::Result<usize> {
-    let mut file = File::open(path)?;
-    file.seek(SeekFrom::Start(offset))?;
-    bytes.clear();
-    file.take(len as u64).read_to_end(bytes)
+fn same_pages(
+    path: &Path,
+    extent: &Extent,
+    is_same: impl Fn(usize, &[u8]) -> bool,
+    buffer: &mut [u8],
+) -> io::Result<PageSet> {
+    let (file, mut same) = (File::open(path)?, Vec::new());
+    let available = file
+        .metadata()?
+        .len()
+        .saturating_sub(extent.offset)
+        .min(extent.len as u64) as usize;
+    for start in (0..available).step_by(buffer.len()) {
+        let len = buffer.len().min(available - start);
+        file.read_exact_at(&mut buffer[..len], extent.offset + start as u64)?;
+        let pages = (start / PAGE_BYTES..).zip(buffer[..len].chunks(PAGE_BYTES));
+        let whole = pages.filter(|(number, page)| page.len() == extent.page_range(*number).len());
+        same.extend(
+            whole
+                .filter(|(number, page)| is_same(*number, page))
+                .map(|(number, _)| number),
+        );
+    }
+    Ok(same.into_iter().collect())
 }
 
 /// Shows `each` everything in the target, with its path in a backup if it can have one, and enters

@@ -38,7 +38,7 @@ impl Need {
     }
 
     pub fn wal(Plan { backup, replay, .. }: &Plan) -> Self {
-        let more = SPARE_SEGMENTS + replay.as_ref().map_or(0, |it| it.segments().count() as u64);
+        let more = SPARE_SEGMENTS + replay.as_ref().map_or(0, |it| it.segment_count());
         Self::of(
             backup.wal.totals.bytes + more * backup.cluster.wal_segment_size.bytes(),
             backup.wal.totals.files + more,

@@ -42,7 +42,7 @@ impl Placed {
     pub fn add(&mut self, staged: &Replay) {
         self.size_bytes += staged.bytes();
         self.written_bytes += staged.bytes();
-        self.files += staged.segments().count() as u64;
+        self.files += staged.segment_count();
         self.traffic.needed += staged.stored_bytes();
         self.traffic.fetched += staged.stored_bytes();
     }

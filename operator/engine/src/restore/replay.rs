@@ -102,7 +102,12 @@ impl Replay {
         self.range.end.0 - self.range.start.0
     }
 
-    pub fn segments(&self) -> impl Iterator<Item = Lsn> + use<> {
+    pub fn segment_count(&self) -> u64 {
+        let size = self.segment_size.bytes();
+        self.range.end.0.div_ceil(size) - self.range.start.0 / size
+    }
+
+    fn segments(&self) -> impl Iterator<Item = Lsn> + use<> {
         let first = self.segment_size.segment_start(self.range.start);
         (first.0..self.range.end.0)
             .step_by(self.segment_size.bytes() as usize)

@@ -25,20 +25,18 @@ pub struct Known {
 }
 
 impl Known {
-    /// Which pages of `bytes`, the start of the chunk at `extent`, are as they were stored.
-    pub fn same_pages(&self, keys: &Keys, extent: &Extent, bytes: &[u8]) -> PageSet {
+    /// Tells, from its number and its bytes, whether a page is as it was stored.
+    pub fn comparison(&self, keys: &Keys) -> impl Fn(usize, &[u8]) -> bool {
         let stored: PageSet = self
             .frames
             .iter()
             .flat_map(Frame::live)
             .map(|(_, page)| page)
             .collect();
-        let is_same = |number: &usize| match bytes.get(extent.page_range(*number)) {
-            Some(page) if is_zeros(page) => !stored.contains(*number),
-            Some(page) => self.hashes.get(*number) == Some(&Some(keys.hash_page(page))),
-            None => false,
-        };
-        (0..extent.pages()).filter(is_same).collect()
+        move |number, page| match is_zeros(page) {
+            true => !stored.contains(number),
+            false => self.hashes.get(number) == Some(&Some(keys.hash_page(page))),
+        }
     }
 }
 
