@@ -7,7 +7,7 @@
 #
 #   operator/image-root.sh target/release/pgthaw DIR
 #   docker build -f Containerfile -t pgthaw:0.1.0 --build-arg ROOT=prebuilt DIR
-ARG BUILDER=rust:1.95-bookworm
+ARG BUILDER=rust:1.100-bookworm
 ARG ROOT=compiled
 
 FROM ${BUILDER} AS build

@@ -6,7 +6,7 @@ set -euo pipefail
 HERE=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 TOOLS=$(realpath -m "${PGTHAW_TOOLS:-/var/cache/pgthaw/tools}")
 MAJORS=(14 15 16 17 18)
-AZURITE=azurite@3.35.0
+AZURITE=azurite@3.38.0
 export PATH=$PATH:/usr/sbin:/sbin
 umask 022
 
@@ -72,6 +72,7 @@ install_servers() {
 install_tests() {
   install_servers
   debian git jq lua-check lua5.1 openssl shellcheck
+  program actionlint actionlint
   program kustomize kustomize
   # Installing the package would also start a server.
   if [[ ! -x $TOOLS/promtool ]]; then
@@ -82,7 +83,7 @@ install_tests() {
   program lua-language-server lua-language-server
   program helm kubernetes-helm=4
   program weed seaweedfs
-  conda azurite nodejs=22
+  conda azurite nodejs=26
   if [[ ! -x $TOOLS/azurite/bin/azurite-blob ]]; then
     echo "installing $AZURITE"
     PATH=$TOOLS/azurite/bin:$PATH npm install --global --prefix "$TOOLS/azurite" \

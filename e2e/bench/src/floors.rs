@@ -15,7 +15,7 @@ pub fn zstd_seconds(data: &Path, size_bytes: u64) -> Result<f64> {
     const FRAME: usize = 128 << 10;
     let mut frames = Vec::new();
     for path in files_under(data.join("base")) {
-        for frame in fs::read(path)?.chunks_exact(FRAME).step_by(16) {
+        for frame in fs::read(path)?.as_chunks::<FRAME>().0.iter().step_by(16) {
             frames.push(zstd::bulk::compress(frame, 1)?);
         }
     }

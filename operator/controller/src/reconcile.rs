@@ -1,6 +1,5 @@
 //! The thin shell around every decision: it makes the API calls, in an order that survives a crash.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -69,7 +68,7 @@ pub(crate) async fn serve<K: Reconciled>(
         tracing::warn!(object = %ObjectRef::from_obj(object.as_ref()), %error, "will try again");
         Action::requeue(RETRY)
     };
-    let queue = queue.map(Ok::<_, Infallible>);
+    let queue = queue.map(Ok::<_, !>);
     let config = controller::Config::default().concurrency(CONCURRENCY);
     let results = controller::applier(reconciler, on_error, context, store, queue, config);
     results.for_each(|_| async {}).await;

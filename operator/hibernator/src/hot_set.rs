@@ -99,7 +99,7 @@ impl Encoder {
             for page in pages.iter_mut() {
                 (page.block, previous) = (page.block.wrapping_sub(previous), page.block);
             }
-            let plain = postcard::to_stdvec(&(number == 0, pages)).expect("numbers serialise");
+            let plain = postcard::to_vec(&(number == 0, pages)).expect("numbers serialise");
             let block = zstd::bulk::compress(&plain, 1).expect("memory has room");
             self.output.extend((block.len() as u32).to_le_bytes());
             self.output.extend(block);

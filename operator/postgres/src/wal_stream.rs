@@ -146,7 +146,7 @@ impl Receiver {
         }
     }
 
-    async fn run(&mut self, mut copying: bool) -> Result<std::convert::Infallible> {
+    async fn run(&mut self, mut copying: bool) -> Result<!> {
         loop {
             if copying {
                 self.copy().await.map_err(|error| self.explain(error))?;

@@ -182,7 +182,7 @@ fn table(backups: &[Entry]) -> String {
     }
     let mut table = Table::new();
     table
-        .load_preset(presets::NOTHING)
+        .load_style(presets::NOTHING)
         .set_header(columns.iter().map(|(title, _)| title));
     table.add_rows(
         backups

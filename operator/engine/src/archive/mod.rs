@@ -54,7 +54,7 @@ pub async fn run(
     };
     tokio::select! {
         stopped = persist(async || session.run().await, &status, &stop, &report) => stopped.map(drop),
-        never = status::keep_reporting(&repository, &status, &report) => match never {},
+        never = status::keep_reporting(&repository, &status, &report) => never,
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::{
     cell::{Cell, RefCell},
-    convert::Infallible,
     time::Duration,
 };
 
@@ -213,7 +212,7 @@ impl Session<'_> {
         timeline: Timeline,
         stream: &Acknowledger,
         notes: &Notes,
-    ) -> Result<Infallible> {
+    ) -> Result<!> {
         let mut to_reach = None;
         let mut round = async || {
             if let Some(stored) = notes.stored.take() {

@@ -2,7 +2,6 @@
 
 use std::{
     cell::RefCell,
-    convert::Infallible,
     time::{Duration, Instant},
 };
 
@@ -43,7 +42,7 @@ pub(super) async fn keep_reporting(
     repository: &Repository,
     status: &RefCell<Status>,
     report: &impl Fn(&Status),
-) -> Infallible {
+) -> ! {
     let surveying = async {
         let mut last = Instant::now();
         loop {

@@ -14,7 +14,7 @@ use std::{
 use futures::{Stream, StreamExt, TryStreamExt};
 use pgthaw_postgres::DataPath;
 use pgthaw_repository::{Baseline, Chunk, Extent, FileSet, PAGE_BYTES, PageSet, Repository};
-use walkdir::{DirEntry, WalkDir};
+use walkdir::{DirEntry, WalkDir, os::unix::MetadataExt as _};
 
 use super::{CONTROL_FILE, claim::MARKER, layout::Layout, outcome::RECEIPT, selection::Selection};
 use crate::{Error, Progress, Resources, Result, Wanted, error::At, workers::Workers};

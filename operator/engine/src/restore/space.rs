@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, os::unix::fs::MetadataExt};
 
+use walkdir::os::unix::MetadataExt as _;
+
 use super::layout::{Layout, Need, existing_ancestor};
 use crate::{Error, Result, error::At};
 

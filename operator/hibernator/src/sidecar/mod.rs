@@ -8,7 +8,6 @@ mod status;
 mod upkeep;
 
 use std::{
-    convert::Infallible,
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -71,7 +70,7 @@ impl Options {
     }
 }
 
-pub async fn run(options: Options) -> Infallible {
+pub async fn run(options: Options) -> ! {
     let ready = options
         .ready_file
         .as_ref()
@@ -141,7 +140,7 @@ impl Sidecar {
         Postmaster::of_directory(&self.options.directory().path)
     }
 
-    async fn attend(&self) -> Infallible {
+    async fn attend(&self) -> ! {
         if let Err(cause) = self.options.directory().fresh_list() {
             self.give_up(&cause);
         }
@@ -154,7 +153,7 @@ impl Sidecar {
             };
             tokio::select! {
                 () = stopped => self.enter(Phase::WaitingForServer),
-                never = self.serve(&postmaster) => match never {},
+                never = self.serve(&postmaster) => never,
             }
         }
     }
@@ -180,13 +179,13 @@ impl Sidecar {
     }
 
     /// One life of the server.
-    async fn serve(&self, postmaster: &Postmaster) -> Infallible {
+    async fn serve(&self, postmaster: &Postmaster) -> ! {
         let directory = self.options.directory();
         let server: Dsn = match discover::server(self.options.server.as_deref(), postmaster) {
             Ok(server) => server,
             Err(cause) => {
                 self.give_up(&cause);
-                return std::future::pending().await;
+                std::future::pending().await
             }
         };
         let warmer = Warmer {

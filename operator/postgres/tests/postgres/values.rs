@@ -62,7 +62,7 @@ fn values_survive_both_kinds_of_serialisation() {
         "{json}"
     );
     assert_eq!(serde_json::from_str::<All>(&json).unwrap(), values);
-    let binary = postcard::to_stdvec(&values).unwrap();
+    let binary = postcard::to_vec(&values).unwrap();
     assert_eq!(postcard::from_bytes::<All>(&binary).unwrap(), values);
 }
 
@@ -81,7 +81,7 @@ fn a_path_cannot_leave_the_data_directory_even_when_deserialised() {
     ] {
         assert!(DataPath::new(bad).is_err(), "{bad}");
         assert!(serde_json::from_value::<DataPath>(bad.into()).is_err());
-        assert!(postcard::from_bytes::<DataPath>(&postcard::to_stdvec(bad).unwrap()).is_err());
+        assert!(postcard::from_bytes::<DataPath>(&postcard::to_vec(bad).unwrap()).is_err());
     }
 }
 

@@ -55,7 +55,7 @@ pub(crate) fn decompress(bytes: &[u8], limit: u64) -> Option<Vec<u8>> {
 }
 
 pub(crate) fn pack_value(value: &impl Serialize) -> Vec<u8> {
-    compress(&postcard::to_stdvec(value).expect("the format's types can be serialised"))
+    compress(&postcard::to_vec(value).expect("the format's types can be serialised"))
 }
 
 pub(crate) fn unpack_value<T: DeserializeOwned>(bytes: &[u8], limit: u64) -> Option<T> {

@@ -1,6 +1,6 @@
 //! What the repository records about a backup.
 
-use std::{convert::Infallible, fmt, str::FromStr};
+use std::{fmt, str::FromStr};
 
 use jiff::Timestamp;
 use pgthaw_postgres::{History, Lsn, Server, SystemId, Timeline, WalSegmentSize};
@@ -23,9 +23,9 @@ impl BackupId {
 }
 
 impl FromStr for BackupId {
-    type Err = Infallible;
+    type Err = !;
 
-    fn from_str(text: &str) -> Result<Self, Infallible> {
+    fn from_str(text: &str) -> Result<Self, !> {
         let text = text.trim();
         Ok(Self(match text.split_once('-') {
             Some((time, suffix)) => format!("{}-{}", time.to_uppercase(), suffix.to_lowercase()),

@@ -7,7 +7,7 @@ use super::Listed;
 
 pub(super) async fn list(root: &Path, directory: &str) -> io::Result<Vec<Listed>> {
     let (root, start) = (root.to_owned(), root.join(directory));
-    let describe = move |entry: walkdir::Result<walkdir::DirEntry>| {
+    let describe = move |entry: Result<walkdir::DirEntry, walkdir::Error>| {
         let entry = entry?;
         let (file, name) = (
             entry.metadata()?,

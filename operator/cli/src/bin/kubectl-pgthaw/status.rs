@@ -86,7 +86,7 @@ fn summary(repository: &Repository) -> String {
 fn table<'a>(backups: impl Iterator<Item = &'a Backup>) -> String {
     let mut table = Table::new();
     table
-        .load_preset(presets::NOTHING)
+        .load_style(presets::NOTHING)
         .set_header(["BACKUP", "STATE", "ID", "SIZE", "STORED"]);
     for backup in backups {
         let status = backup.status.clone().unwrap_or_default();
