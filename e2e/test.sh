@@ -20,6 +20,8 @@ lint() {
   step "Shell scripts"
   find . -path ./target -prune -o -type f \( -name '*.sh' -o -path ./.ci/run \) -print0 |
     xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
+  step "Workflows"
+  actionlint .github/workflows/*.yaml
   step "The chart, kustomize, alerts and Lua"
   e2e/check-deploy.sh
   step "One cryptography library"

@@ -12,7 +12,7 @@ usage() {
   cat <<'END'
 usage: with-cluster.sh COMMAND [ARG...]
 
-By default this starts the local cluster, which needs root and cgroup v1, and takes it down
+By default this starts the local cluster, which needs root, and takes it down
 afterwards unless it was already up. For an existing cluster, set both of:
   PGTHAW_KUBECONFIG       its kubeconfig
   PGTHAW_LOAD_IMAGE       a command that loads the image archive given as its last argument,
