@@ -9,17 +9,21 @@
 //! | `PGTHAW_TOOLS` | Where `e2e/setup.sh` put the servers | `/var/cache/pgthaw/tools` |
 //! | `PGTHAW_TEST_MAJOR` | The PostgreSQL of tests that name none | 17 |
 //! | `PGTHAW_TEST_PATIENCE` | Seconds after which a wait counts as a hang | 120 |
+//! | `PGTHAW_TEST_FUZZ` | A factor on the number of seeded cases | 1 |
 //! | `PGTHAW_TEST_TMP` | Where scratch directories go | `/dev/shm` if roomy, else the temporary directory |
 
 mod azurite;
 mod certificates;
+mod disk;
 mod gate;
+mod markdown;
 mod minio;
 mod pgthaw;
 mod port;
 mod postgres;
 mod process;
 mod proxy;
+mod random;
 mod scratch;
 mod seaweed;
 mod store;
@@ -27,14 +31,17 @@ mod tools;
 
 pub use azurite::Azurite;
 pub use certificates::{Authority, Identity};
+pub use disk::SmallDisk;
 pub use gate::Gate;
+pub use markdown::shell_blocks;
 pub use minio::Minio;
 pub use pgthaw::{Outcome, Pgthaw, Running};
 pub use port::Port;
 pub use postgres::{Contents, Postgres, PostgresBuilder, verify_backup};
 pub use process::{Usage, command, measured, run, wait_until};
 pub use proxy::{Fault, Proxy, Request, Traffic};
+pub use random::{for_seeds, mutate};
 pub use scratch::{Scratch, files_under, give_to_test_user, size_of_files};
 pub use seaweed::Seaweed;
 pub use store::Store;
-pub use tools::{MAJORS, default_major, postgres_program, tools};
+pub use tools::{MAJORS, default_major, postgres_program, setting, tools};

@@ -13,9 +13,10 @@ use crate::{Authority, Port, Scratch, Store, command, run};
 /// A server that has the bucket [`Minio::BUCKET`].
 #[derive(Debug)]
 pub struct Minio {
-    _daemon: Daemon,
+    daemon: Daemon,
+    server: Command,
     client: Client,
-    _scratch: Scratch,
+    scratch: Scratch,
 }
 
 #[derive(Debug)]
@@ -69,16 +70,17 @@ impl Minio {
             // Otherwise it takes gigabytes of buffers at start.
             ("MINIO_CI_CD", "on"),
         ]);
-        let mut daemon = Daemon::spawn(&mut server, &scratch.join("minio.log"), Signal::KILL);
-        let answers = |method| try_run(&mut client.request(method, Self::BUCKET)).is_ok();
-        daemon
-            .await_ready(|| answers("PUT") || answers("GET"))
-            .expect("MinIO starts");
         Self {
-            _daemon: daemon,
+            daemon: launch(&mut server, &client, &scratch),
+            server,
             client,
-            _scratch: scratch,
+            scratch,
         }
+    }
+
+    pub fn crash_and_restart(&mut self) {
+        self.daemon.stop(Signal::KILL);
+        self.daemon = launch(&mut self.server, &self.client, &self.scratch);
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -133,6 +135,15 @@ impl Minio {
             .client
             .request("DELETE", &format!("{}/{key}", Self::BUCKET)));
     }
+}
+
+fn launch(server: &mut Command, client: &Client, scratch: &Scratch) -> Daemon {
+    let mut daemon = Daemon::spawn(server, &scratch.join("minio.log"), Signal::KILL);
+    let answers = |method| try_run(&mut client.request(method, Minio::BUCKET)).is_ok();
+    daemon
+        .await_ready(|| answers("PUT") || answers("GET"))
+        .expect("MinIO starts");
+    daemon
 }
 
 impl Client {

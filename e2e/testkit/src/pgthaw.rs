@@ -60,6 +60,13 @@ impl Pgthaw {
             .fold(start, |next, (name, value)| next.env(name, value))
     }
 
+    /// The same with its arguments, between which there are spaces.
+    pub fn words(&self, words: &str, store: &Store) -> Self {
+        let mut words = words.split_whitespace();
+        let start = self.on(words.next().expect("a subcommand"), store);
+        words.fold(start, |command, word| command.arg(word))
+    }
+
     pub fn backup(&self, store: &Store, dsn: &str) -> Self {
         self.on("backup", store).option("--source", dsn)
     }
@@ -206,10 +213,14 @@ impl Running {
         self.end_with(Signal::TERM)
     }
 
-    fn end_with(mut self, signal: Signal) -> Outcome {
+    pub fn signal(&mut self, signal: Signal) {
         if !self.has_ended() {
             kill_process(Pid::from_child(&self.child), signal).unwrap();
         }
+    }
+
+    fn end_with(mut self, signal: Signal) -> Outcome {
+        self.signal(signal);
         self.wait()
     }
 }

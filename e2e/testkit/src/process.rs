@@ -17,10 +17,7 @@ const NOBODY: u32 = 65534;
 
 /// Far beyond what anything takes on a loaded machine: reaching it means a hang.
 pub(crate) fn patience() -> Duration {
-    let seconds = env::var("PGTHAW_TEST_PATIENCE")
-        .ok()
-        .and_then(|it| it.parse().ok());
-    Duration::from_secs(seconds.unwrap_or(120))
+    Duration::from_secs(crate::setting("PGTHAW_TEST_PATIENCE", 120))
 }
 
 /// The user and group to switch to, if the tests run as root.

@@ -58,6 +58,18 @@ impl Scratch {
         path
     }
 
+    /// Copies a directory's files inside, from where the test user may be unable to read.
+    pub fn copy(&self, from: impl AsRef<Path>, name: &str) -> PathBuf {
+        for file in files_under(&from) {
+            let copy = self.join(name).join(file.strip_prefix(&from).unwrap());
+            fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            fs::copy(file, &copy).unwrap();
+            let inside = copy.ancestors().take_while(|path| *path != self.path());
+            inside.for_each(give_to_test_user);
+        }
+        self.join(name)
+    }
+
     /// Writes a private file inside.
     pub fn file(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.join(name);

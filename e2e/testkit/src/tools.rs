@@ -8,9 +8,7 @@ pub const MAJORS: [u32; 5] = [14, 15, 16, 17, 18];
 
 /// The major version of tests that name none.
 pub fn default_major() -> u32 {
-    env::var("PGTHAW_TEST_MAJOR").map_or(17, |major| {
-        major.trim().parse().expect("PGTHAW_TEST_MAJOR is a number")
-    })
+    setting("PGTHAW_TEST_MAJOR", 17) as u32
 }
 
 /// The directory that `e2e/setup.sh` fills.
@@ -27,4 +25,9 @@ pub(crate) fn installed(relative: &str) -> PathBuf {
     let path = tools().join(relative);
     assert!(path.exists(), "{path:?} is missing; run e2e/setup.sh");
     path
+}
+
+/// A number from the environment.
+pub fn setting(variable: &str, default: u64) -> u64 {
+    env::var(variable).map_or(default, |text| text.parse().expect(variable))
 }

@@ -55,8 +55,8 @@ pub struct RepositorySpec {
     /// `s3://bucket/path`, `gs://bucket/path`, `az://container/path`, or `file:///path` for a
     /// directory on `volume`.
     #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [{
-        "rule": r"self.matches(r'^(?i)((s3|gs|az)://.+|file://(/+[a-z0-9_][-a-z0-9._]*)*/*)\s*$')",
-        "message": "must be s3://, gs:// or az:// and a bucket, or file:///path with plain directory names",
+        "rule": r"self.matches(r'^(?i)((s3|gs|az)://+[-a-z0-9._]+(/[^?#]*)?|file://(/+[a-z0-9_][-a-z0-9._]*)*/*)\s*$')",
+        "message": "must be s3://, gs:// or az:// and a bucket, with no credentials, or file:///path with plain directory names",
     }]))]
     pub url: String,
     /// How Jobs identify themselves to the store.

@@ -243,9 +243,9 @@ pub struct ClaimStatus {
     pub name: String,
     #[serde(flatten)]
     pub cause: Cause,
-    /// Why the first attempt failed, until one has succeeded.
+    /// Why the last attempt failed, until one has succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub first_failure: Option<Cause>,
+    pub last_failure: Option<Cause>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use pgthaw_api::{Backup, BackupResult, BackupStatus, Cause, Health, Repository};
 use crate::cache::{Context, sibling};
 use crate::job::{self, Image, JobBuilder, Jobs, Wanted, bytes};
 use crate::reconcile::Reconciled;
-use crate::{Actions, Decision, State};
+use crate::{Actions, Decision, State, owner};
 
 /// Deletion always completes, even if the store cannot be reached.
 const REMOVAL_PATIENCE: SignedDuration = SignedDuration::from_mins(15);
@@ -93,7 +93,7 @@ fn take(backup: &Backup, seen: &Observed, image: &Image, now: Timestamp) -> Deci
             actions: seen.jobs.clean_up(),
         };
     }
-    let name = job::name(backup, "backup", ());
+    let name = owner::name(backup, "backup", ());
     let wanted = wanted(&name, backup, seen, image);
     let running = Cause::new("BackingUp", format!("Job {name} is taking the backup"));
     let outcome = job::follow(&seen.jobs, &name, wanted, running, &mut status.run, now);

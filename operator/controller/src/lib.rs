@@ -7,21 +7,25 @@
 pub mod backup;
 mod cache;
 mod change;
+mod config;
 mod decision;
 mod election;
 pub mod job;
 pub mod metrics;
 mod monitor;
 mod operator;
+pub mod owner;
 pub mod populator;
 mod reconcile;
 pub mod repository;
 pub mod restore;
+mod wake;
 pub mod webhook;
 
 pub use change::{Change, Verb};
+pub use config::Config;
 pub use decision::{Actions, Annotation, Decision, State};
 pub use election::Candidacy;
 pub use job::Image;
-pub use operator::{Config, Error, run};
+pub use operator::{Error, run};
 pub use webhook::SIDECAR_PORT;

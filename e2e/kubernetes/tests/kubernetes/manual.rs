@@ -12,13 +12,22 @@ use crate::shop::*;
 fn follow(namespace: Namespace, page: &str) {
     let checkout = Scratch::new();
     fs::create_dir(checkout.join("examples")).unwrap();
-    for name in ["backup", "repository", "repository-read-only", "restore", "server"] {
+    for name in [
+        "backup",
+        "repository",
+        "repository-read-only",
+        "restore",
+        "server",
+    ] {
         let path = format!("examples/{name}.yaml");
         checkout.file(&path, project_file(&path));
     }
     let page = project_file(page);
     let blocks = Vec::from_iter(shell_blocks(&page).filter(|it| !it.contains(" --repo ")));
-    let kubectl = format!(r#"kubectl() {{ timeout 300 kubectl -n {} "$@"; }}"#, namespace.0);
+    let kubectl = format!(
+        r#"kubectl() {{ timeout 300 kubectl -n {} "$@"; }}"#,
+        namespace.0
+    );
     let mut bash = Command::new("bash");
     bash.args(["-exc", &format!("{kubectl}\n{}", blocks.concat())]);
     bash.current_dir(checkout.path()).envs([
@@ -41,7 +50,10 @@ fn getting_started_and_then_the_runbook_each_end_in_a_copy() {
     first.ready("pod/shop");
     first.delete("secret/backups");
     first.delete("secret/shop-source");
-    first.sql("shop", "CREATE TABLE orders AS SELECT generate_series(1, 1000) AS id");
+    first.sql(
+        "shop",
+        "CREATE TABLE orders AS SELECT generate_series(1, 1000) AS id",
+    );
     let expected = contents(first, "shop");
     follow(first, "docs/getting-started.md");
     assert_eq!(contents(first, "shop-clone"), expected);

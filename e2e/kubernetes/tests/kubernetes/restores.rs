@@ -126,7 +126,7 @@ fn a_repository_on_a_claim_serves_a_restore_that_came_before_its_backup() {
     early["spec"]["user"] = 1001.into();
     namespace.apply(project_file("examples/repository-on-a-claim.yaml"));
     namespace.apply(early);
-    namespace.reason("thawrestore/local", "WaitingForBackup");
+    namespace.reason("thawrestore/local", "BackupNotFound");
     namespace.ready("thawrepo/shop-local");
 
     let backup = resource("Backup", "local", json!({"repository": "shop-local"}));

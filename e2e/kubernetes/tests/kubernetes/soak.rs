@@ -17,7 +17,14 @@ fn disturb(namespace: Namespace, object: &str, random: &mut fastrand::Rng) -> Op
     sleep(Duration::from_millis(random.u64(1000..6000)));
     let kill = |selector: &str| {
         let running = "--field-selector=status.phase=Running";
-        let killed = namespace.kubectl(&["delete", "pod", selector, running, "--grace-period=1", "--wait=false"]);
+        let killed = namespace.kubectl(&[
+            "delete",
+            "pod",
+            selector,
+            running,
+            "--grace-period=1",
+            "--wait=false",
+        ]);
         killed.contains("deleted")
     };
     if namespace.get(object)["status"]["finishedAt"].is_string() {

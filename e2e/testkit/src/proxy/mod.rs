@@ -15,6 +15,8 @@ use crate::Store;
 pub enum Fault {
     /// This status, with S3's error document, and the store never hears of the request.
     Status(u16),
+    /// A gateway's own 404, and the store never hears of the request.
+    NoRoute,
     /// The store carries the request out, but the client gets a reset instead of the answer.
     LoseResponse,
     /// Silence after half of the response's body.

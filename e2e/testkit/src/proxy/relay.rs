@@ -47,6 +47,10 @@ async fn exchange(
         if let Some(Fault::Status(status)) = fault {
             return client.write_all(error_response(status).as_bytes()).await;
         }
+        if let Some(Fault::NoRoute) = fault {
+            let reply = b"HTTP/1.1 404 Not Found\r\nContent-Length: 8\r\n\r\nno route";
+            return client.write_all(reply).await;
+        }
         while matches!(fault, Some(Fault::Hold)) && state.lock().unwrap().rule.is_some() {
             sleep(Duration::from_millis(10)).await;
         }

@@ -35,7 +35,10 @@ fn the_reference_is_what_help_prints() {
         };
         let overview = help(None);
         page += &format!("\n## {name}\n\n```text\n{overview}\n```\n");
-        let lines = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let lines = overview
+            .lines()
+            .skip_while(|line| *line != "Commands:")
+            .skip(1);
         let lines = lines.map_while(|line| line.strip_prefix("  ")?.split(' ').next());
         for subcommand in lines.filter(|word| !["", "help"].contains(word)) {
             let help = help(Some(subcommand));
@@ -48,11 +51,18 @@ fn the_reference_is_what_help_prints() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let anchor = |heading: &str| {
-        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        let words = heading
+            .trim_start_matches('#')
+            .trim()
+            .to_lowercase()
+            .replace(' ', "-");
         words.replace(|it: char| !it.is_alphanumeric() && it != '-', "")
     };
     for (page, content) in pages() {
-        let links = content.split("](").skip(1).flat_map(|rest| rest.split(')').next());
+        let links = content
+            .split("](")
+            .skip(1)
+            .flat_map(|rest| rest.split(')').next());
         for link in links.filter(|link| !link.starts_with("https://")) {
             let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
             let target = match file {
@@ -63,7 +73,10 @@ fn every_link_leads_to_a_file_and_a_heading() {
             if !fragment.is_empty() {
                 let target = fs::read_to_string(target).unwrap();
                 let mut headings = target.lines().filter(|line| line.starts_with('#'));
-                assert!(headings.any(|it| anchor(it) == fragment), "{page:?}: {link}");
+                assert!(
+                    headings.any(|it| anchor(it) == fragment),
+                    "{page:?}: {link}"
+                );
             }
         }
     }
@@ -91,21 +104,32 @@ fn the_commands_run() {
         site.await_archived(&site.source, &mut archiver);
         archiver.terminate();
 
-        let (port, postgres) = (Port::reserve(), postgres_program(site.source.major(), "postgres"));
+        let (port, postgres) = (
+            Port::reserve(),
+            postgres_program(site.source.major(), "postgres"),
+        );
         let script = block
             .replace("s3://backups/shop", &site.store.url)
             .replace("/srv", text(site.scratch.path()))
-            .replace("host=db", &format!("host=127.0.0.1 port={}", site.source.port()))
+            .replace(
+                "host=db",
+                &format!("host=127.0.0.1 port={}", site.source.port()),
+            )
             .replace("5433", &port.to_string())
             .replace("2027-01-04T18:00:00Z", &format!("'{time}'"))
             .replace("/usr/lib/postgresql/17/bin/postgres", text(&postgres))
-            .replace("pgthaw archive", "timeout --preserve-status 2 pgthaw archive");
+            .replace(
+                "pgthaw archive",
+                "timeout --preserve-status 2 pgthaw archive",
+            );
         let binary = PathBuf::from(pgthaw().command().get_program());
         let path = [&binary, &postgres].map(|program| text(program.parent().unwrap()));
         let frame = "exec >log 2>&1; trap 'pg_ctl stop -D pgdata -m immediate || :' EXIT";
         let mut bash = command("bash");
-        bash.args(["-ec", &format!("{frame}\n{script}")]).current_dir(site.scratch.path());
-        bash.envs(&site.store.variables).env("PGPORT", port.to_string());
+        bash.args(["-ec", &format!("{frame}\n{script}")])
+            .current_dir(site.scratch.path());
+        bash.envs(&site.store.variables)
+            .env("PGPORT", port.to_string());
         bash.env("PATH", format!("{}:/usr/bin:/bin", path.join(":")));
         let succeeded = bash.status().unwrap().success();
         let log = fs::read_to_string(site.scratch.join("log")).unwrap();

@@ -27,7 +27,9 @@ fn passwords_and_keys_are_in_no_output_and_no_file_that_others_can_read() {
     let source = shop(Postgres::builder().hba("host replication all 127.0.0.1/32 scram-sha-256"));
     source.sql(&format!("ALTER ROLE postgres PASSWORD '{SECRET}'"));
     let site = Site {
-        store: minio.store("shop").with("PGTHAW_PASSPHRASE", format!("{SECRET} phrase")),
+        store: minio
+            .store("shop")
+            .with("PGTHAW_PASSPHRASE", format!("{SECRET} phrase")),
         ..Site::of(source)
     };
     let port = site.source.port();
@@ -45,7 +47,11 @@ fn passwords_and_keys_are_in_no_output_and_no_file_that_others_can_read() {
     let settings = fs::read_to_string(data.join("postgresql.auto.conf")).unwrap();
     assert!(settings.contains(SECRET));
     for path in files_under(&data).into_iter().chain([data]) {
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+        assert_eq!(
+            path.metadata().unwrap().permissions().mode() & 0o077,
+            0,
+            "{path:?}"
+        );
     }
 
     let list = site.command("list");
@@ -58,7 +64,13 @@ fn passwords_and_keys_are_in_no_output_and_no_file_that_others_can_read() {
         list.env("AWS_SECRET_ACCESS_KEY", SECRET),
         list.env("AWS_SESSION_TOKEN", SECRET),
         list.env("AWS_SESSION_TOKEN", format!("{SECRET}\nmore")),
-        pgthaw().on("list", &site.store.clone().with_url(format!("s3://key:{SECRET}@backups/shop"))),
+        pgthaw().on(
+            "list",
+            &site
+                .store
+                .clone()
+                .with_url(format!("s3://key:{SECRET}@backups/shop")),
+        ),
     ] {
         assert!(matches!(discreetly(&command), Some(1..=3)));
     }
@@ -70,7 +82,10 @@ fn a_token_that_travels_in_the_url_and_a_broken_key_are_not_quoted() {
     let azure = |endpoint: String| {
         Store::at("az://backups/shop")
             .with("AZURE_STORAGE_ACCOUNT_NAME", "account")
-            .with("AZURE_STORAGE_SAS_TOKEN", format!("sv=2022-11-02&sig={SECRET}"))
+            .with(
+                "AZURE_STORAGE_SAS_TOKEN",
+                format!("sv=2022-11-02&sig={SECRET}"),
+            )
             .with("AZURE_STORAGE_ENDPOINT", endpoint)
     };
     let google = Store::at("gs://backups/shop")
@@ -81,6 +96,9 @@ fn a_token_that_travels_in_the_url_and_a_broken_key_are_not_quoted() {
         azure(format!("http://127.0.0.1:{closed}")),
         google,
     ] {
-        assert!(matches!(discreetly(&pgthaw().on("list", &store)), Some(1..=3)));
+        assert!(matches!(
+            discreetly(&pgthaw().on("list", &store)),
+            Some(1..=3)
+        ));
     }
 }

@@ -73,6 +73,33 @@ fn writes_whose_answers_are_lost_make_one_backup() {
 }
 
 #[test]
+fn a_bucket_that_refuses_to_overwrite_takes_a_write_whose_answer_was_lost() {
+    let (site, proxy, _minio) = Site::behind_proxy();
+    let mut written = std::collections::HashSet::new();
+    proxy.inject(move |request| {
+        request
+            .writes("packs/")
+            .then(|| match written.insert(request.target.clone()) {
+                true => Fault::LoseResponse,
+                false => Fault::Status(403),
+            })
+    });
+    site.assert_restores(&site.take());
+    assert!(proxy.faults() >= 2);
+}
+
+#[test]
+fn a_gateway_that_has_lost_the_store_makes_no_object_missing() {
+    let (site, proxy, _minio) = Site::behind_proxy();
+    let taken = site.take();
+    proxy.inject_next(2, Fault::NoRoute, |request| request.reads("index/"));
+    site.command("verify").succeeds();
+    proxy.inject_next(2, Fault::NoRoute, |request| request.reads("packs/"));
+    site.assert_restores(&taken);
+    assert_eq!(proxy.faults(), 4);
+}
+
+#[test]
 fn a_store_that_denies_writes_fails_the_backup_but_still_restores() {
     let (site, proxy, _minio) = Site::behind_proxy();
     let taken = site.take();

@@ -125,9 +125,7 @@ impl Site {
 
     /// Any other subcommand, on the repository.
     pub fn command(&self, words: &str) -> Pgthaw {
-        let mut words = words.split_whitespace();
-        let start = pgthaw().on(words.next().expect("a subcommand"), &self.store);
-        words.fold(start, |command, word| command.arg(word))
+        pgthaw().words(words, &self.store)
     }
 
     /// Rewrites a part of the orders, and takes a backup.

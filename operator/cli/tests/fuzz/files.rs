@@ -40,7 +40,9 @@ fn hot_sets() {
         });
     }
     let file = encoder.finish();
-    let (block, trailer) = file[HEADER_BYTES + 4..].split_last_chunk::<TRAILER_BYTES>().unwrap();
+    let (block, trailer) = file[HEADER_BYTES + 4..]
+        .split_last_chunk::<TRAILER_BYTES>()
+        .unwrap();
     let (pages, scratch) = (zstd::decode_all(block).unwrap(), Scratch::new());
     fuzz(2000, |random| {
         let block = zstd::encode_all(&*mutated(random, &*pages), 1).unwrap();
@@ -64,14 +66,16 @@ fn lists_of_autoprewarm() {
         let list = mutated(random, "<<2>>\n5,1663,16384,0,7\n0,1664,1262,0,0\n");
         scratch.file("autoprewarm.blocks", list);
         let _ = fs::remove_file(scratch.join("pgthaw.hotset"));
-        let list = DataDirectory::at(scratch.path()).fresh_list();
+        let (path, max_age) = (scratch.path().to_owned(), pgthaw_hibernator::MAX_AGE);
+        let list = DataDirectory { path, max_age }.fresh_list();
         list.is_ok_and(|list| list.hottest(10).count() <= 2)
     });
 }
 
 #[test]
 fn timeline_histories() {
-    const HISTORY: &str = "1\t0/3000158\tno recovery target specified\n\n2\t1/5000000\tbefore 2027\n";
+    const HISTORY: &str =
+        "1\t0/3000158\tno recovery target specified\n\n2\t1/5000000\tbefore 2027\n";
     fuzz(2000, |random| {
         let history = History::parse(Timeline(3), &mutated(random, HISTORY));
         history.is_ok_and(|history| {
@@ -87,7 +91,10 @@ fn settings_and_backup_manifests() {
         archive_command='cp \\'%p\\' a''b\\101'\ninclude 'postgresql.auto.conf'\nssl on\nmax_connections 5\n";
     let (forgery, scratch) = (Forgery::new(), Scratch::new());
     let data = scratch.join("data");
-    forgery.command("restore --no-replay --to").arg(&data).succeeds();
+    forgery
+        .command("restore --no-replay --to")
+        .arg(&data)
+        .succeeds();
     let read = |name| fs::read(data.join(name)).unwrap();
     let (control_file, manifest) = (read("global/pg_control"), read("backup_manifest"));
     let plan = RecoveryPlan {

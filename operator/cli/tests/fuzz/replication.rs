@@ -33,7 +33,9 @@ fn converse<T: Send>(
             let talk = async { client(Replication::connect(&dsn).await?).await };
             tokio::time::timeout(Duration::from_secs(120), talk).await
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
         let outcome = runtime.unwrap().block_on(talk).expect("no hang");
         (outcome, served.join().unwrap())
     })
@@ -150,7 +152,11 @@ fn base_backups() {
 fn streams_of_wal() {
     let server = Postgres::start();
     server.sql("CREATE TABLE t (id int); SELECT pg_switch_wal()");
-    let position = || server.sql("SELECT pg_current_wal_flush_lsn()").parse::<Lsn>();
+    let position = || {
+        server
+            .sql("SELECT pg_current_wal_flush_lsn()")
+            .parse::<Lsn>()
+    };
     let first = position().unwrap();
     server.sql(&"INSERT INTO t VALUES (1); SELECT pg_create_restore_point('a');".repeat(60));
     let end = position().unwrap();

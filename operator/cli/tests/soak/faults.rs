@@ -69,7 +69,9 @@ impl Fault {
             let is_full = self == Self::StoreIsFull;
             let count = if is_full { 3 } else { 1 };
             proxy.inject_next(count, fault, move |it| !is_full || it.writes(""));
-            wait_until("a request", || proxy.faults() > before || victim.has_ended());
+            wait_until("a request", || {
+                proxy.faults() > before || victim.has_ended()
+            });
             sleep(Duration::from_millis(300));
             proxy.heal();
             return proxy.faults() > before;

@@ -24,7 +24,13 @@ pub enum Operation {
 }
 
 impl Operation {
-    pub const ALL: [Self; 5] = [Self::Backup, Self::Archive, Self::Merge, Self::Expire, Self::Restore];
+    pub const ALL: [Self; 5] = [
+        Self::Backup,
+        Self::Archive,
+        Self::Merge,
+        Self::Expire,
+        Self::Restore,
+    ];
 }
 
 /// pgbench, which ends when dropped.
@@ -34,7 +40,13 @@ impl Load {
     fn on(source: &Postgres) -> Self {
         let mut pgbench = source.client("pgbench");
         pgbench.args(["--no-vacuum", "--client=2", "--rate=30", "--time=86400"]);
-        Self(pgbench.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        Self(
+            pgbench
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 }
 
@@ -70,7 +82,9 @@ impl World {
             .setting("max_slot_wal_keep_size", "1GB")
             .start();
         run(source.client("pgbench").args(["--initialize", "--quiet"]));
-        run(source.client("pgbench").args(["--no-vacuum", "--transactions=1"]));
+        run(source
+            .client("pgbench")
+            .args(["--no-vacuum", "--transactions=1"]));
         let minio = Minio::start();
         let proxy = |operation| (operation, Rc::new(Proxy::start(minio.address())));
         let mut world = Self {
@@ -86,7 +100,12 @@ impl World {
             minio,
         };
         world.archiver = Some(world.command(Operation::Archive).spawn());
-        for operation in [Operation::Backup, Operation::Backup, Operation::Merge, Operation::Expire] {
+        for operation in [
+            Operation::Backup,
+            Operation::Backup,
+            Operation::Merge,
+            Operation::Expire,
+        ] {
             world.undisturbed(operation);
         }
         world.restore_undisturbed("", &Expected::AtLeast(world.archived_now()));
@@ -164,7 +183,8 @@ impl World {
 
     fn note(&mut self, operation: Operation, began: String, outcome: &Outcome) {
         if operation == Operation::Backup && outcome.code == Some(0) {
-            self.taken.insert(outcome.json()["id"].as_str().unwrap().to_owned(), began);
+            self.taken
+                .insert(outcome.json()["id"].as_str().unwrap().to_owned(), began);
         }
     }
 
@@ -196,17 +216,26 @@ impl World {
             _ => {
                 // The newest, which no expiry beside the restore removes.
                 let id = self.backups().pop().unwrap();
-                (format!("--backup {id}"), Expected::AtLeast(self.taken[&id].clone()))
+                (
+                    format!("--backup {id}"),
+                    Expected::AtLeast(self.taken[&id].clone()),
+                )
             }
         }
     }
 
     /// Runs an operation into a fault, beside another, and then to its end. True if it was hit.
     pub fn round(&mut self, operation: Operation, fault: Fault) -> bool {
-        assert!(self.load.0.try_wait().unwrap().is_none(), "pgbench has ended");
+        assert!(
+            self.load.0.try_wait().unwrap().is_none(),
+            "pgbench has ended"
+        );
         let target = (operation == Operation::Restore).then(|| self.some_target());
         let others = [Operation::Backup, Operation::Merge, Operation::Expire];
-        let other = self.random.choice(others).filter(|other| *other != operation);
+        let other = self
+            .random
+            .choice(others)
+            .filter(|other| *other != operation);
         let began = now(&self.source);
         let beside = other.map(|other| (other, self.command(other).spawn()));
         let mut victim = match (operation, &target) {

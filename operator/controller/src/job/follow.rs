@@ -1,4 +1,4 @@
-//! Sees one Job through to its end: the decisions that Backups and Restores share.
+//! Sees one Job through to its end.
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

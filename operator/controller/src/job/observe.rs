@@ -9,18 +9,14 @@ use kube::{Api, Client, ResourceExt};
 use pgthaw_api::{Cause, Run};
 
 use super::state::{cannot_start, container, has_ended, is_overdue, unschedulable};
-use super::{CONTAINER, Jobs, OWNER_UID, report};
+use super::{CONTAINER, Jobs, report};
 use crate::cache::Context;
+use crate::owner::{OWNER_UID, works_for};
 
 /// Each new reading is a write to the status.
 const PROGRESS_INTERVAL: SignedDuration = SignedDuration::from_secs(3);
 /// Events and logs only explain; they must not hold up the work.
 const DEADLINE: Duration = Duration::from_secs(2);
-
-pub(crate) fn works_for(worker: &impl ResourceExt, owner: &impl ResourceExt) -> bool {
-    worker.labels().get(OWNER_UID) == owner.meta().uid.as_ref()
-        && worker.meta().namespace == owner.meta().namespace
-}
 
 /// The Jobs of `owner`. With a `run`, progress is read when its last reading is old.
 pub(crate) async fn observe(

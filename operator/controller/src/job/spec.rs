@@ -18,15 +18,12 @@ use kube::{Resource, ResourceExt};
 use pgthaw_api::{CertificateAuthority, Connection, Credentials, JobSettings, RepositorySpec};
 use serde::Serialize;
 
-use super::{
-    CONTAINER, JOB_NAME, OWNER_KIND, OWNER_NAME, OWNER_UID, PERMANENT_EXIT_CODES, SPEC_DIGEST,
-};
+use super::{CONTAINER, JOB_NAME, PERMANENT_EXIT_CODES, SPEC_DIGEST};
+use crate::owner::{digest, owned_by};
 
 /// The `postgres` user of the official Debian images.
 pub(crate) const DEFAULT_USER: i64 = 999;
 const DEFAULT_RETRIES: i32 = 6;
-/// A Job's name becomes a label value.
-const MAX_NAME: usize = 63;
 
 /// The keys of a credentials Secret that reach the program.
 const STORE_VARIABLES: [&str; 13] = [
@@ -52,38 +49,6 @@ pub struct Image {
     pub pull_policy: Option<String>,
     /// The images that drills start PostgreSQL from, by major version.
     pub postgres: BTreeMap<i32, String>,
-}
-
-/// A short, stable digest of a value.
-pub(crate) fn digest(value: &impl Serialize) -> String {
-    let text = serde_json::json!(value).to_string();
-    blake3::hash(text.as_bytes()).to_hex()[..32].to_owned()
-}
-
-/// The name of the Job that does `task` for `owner`; `round` tells repeats of a task apart.
-///
-/// Names are deterministic, so neither a restart nor a second operator can start the work twice.
-pub(crate) fn name(owner: &impl Resource, task: &str, round: impl Serialize) -> String {
-    let suffix = format!("-{task}-{}", &digest(&(owner.uid(), round))[..10]);
-    let mut prefix = owner.name_any().replace('.', "-");
-    prefix.truncate(MAX_NAME - suffix.len());
-    prefix + &suffix
-}
-
-/// The metadata of an object that works for `owner`, and goes with it.
-pub(crate) fn owned_by<K: Resource<DynamicType = ()>>(owner: &K, name: &str) -> ObjectMeta {
-    ObjectMeta {
-        name: Some(name.into()),
-        namespace: owner.namespace(),
-        labels: Some(BTreeMap::from([
-            ("app.kubernetes.io/managed-by".into(), "pgthaw".into()),
-            (OWNER_UID.into(), owner.uid().unwrap_or_default()),
-            (OWNER_KIND.into(), K::kind(&()).into_owned()),
-        ])),
-        annotations: Some([(OWNER_NAME.into(), owner.name_any())].into()),
-        owner_references: owner.controller_owner_ref(&()).map(|owner| vec![owner]),
-        ..Default::default()
-    }
 }
 
 /// Kubernetes replaces `$(NAME)` in arguments and variables, and turns `$$` back into `$`.

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::{Facts, backups};
 use crate::job::{self, JobBuilder, JobState};
-use crate::{Actions, Change, Decision, State};
+use crate::{Actions, Change, Decision, State, owner};
 
 const CONDITION: &str = "Archiving";
 pub(super) const TASK: &str = "archive";
@@ -74,7 +74,7 @@ pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
         (None, Some((_, source))) => {
             let place = (repository.namespace(), repository.name_any(), &spec.url);
             status.wal_archive = Some(WalArchiveStatus {
-                slot: format!("pgthaw_archive_{}", job::digest(&place)),
+                slot: format!("pgthaw_archive_{}", owner::digest(&place)),
                 source: source.connection.clone(),
                 at: Time(now),
                 caught_up_at: Time(now),
@@ -135,7 +135,8 @@ fn keep_running(
     ] {
         value.iter().for_each(|value| job.option(option, value));
     }
-    let wanted = job::as_deployment(job.build(&job::name(repository, TASK, ()), repository, image));
+    let wanted =
+        job::as_deployment(job.build(&owner::name(repository, TASK, ()), repository, image));
     if !seen
         .archiver
         .as_ref()
@@ -227,7 +228,7 @@ fn stop(archive: &mut WalArchiveStatus, facts: &Facts, actions: &mut Actions) ->
     if let Some(refused) = ready.filter(|it| it.reason == "CreateRefused" && facts.is_leaving()) {
         return give_up(&refused.message);
     }
-    let name = job::name(repository, DROP_TASK, since.as_second());
+    let name = owner::name(repository, DROP_TASK, since.as_second());
     let is_late = now.duration_since(since) > DROP_PATIENCE;
     match seen.jobs.state(&name, now) {
         JobState::Succeeded(_) | JobState::ReportLost => Some(State::Working(Cause::new(

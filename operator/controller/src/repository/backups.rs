@@ -1,11 +1,11 @@
-//! The Backups that a Repository takes by itself.
+//! A Repository's Backups.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use pgthaw_api::{Backup, BackupSpec, LastBackup, RepositoryStatus};
 
 use super::{Facts, timetable};
-use crate::{Change, Decision, job};
+use crate::{Change, Decision, owner};
 
 /// How far the archiver's clock may be ahead of the operator's.
 const SKEW: SignedDuration = SignedDuration::from_secs(2);
@@ -27,15 +27,14 @@ pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
     let schedule = repository.spec.schedule.as_ref();
     let next = status.next_backup.clone();
     let name = next.as_ref().map(|next| {
-        job::name(
+        owner::name(
             repository,
             &next.at.0.strftime("%Y%m%d%H%M").to_string(),
             (),
         )
     });
     let mut others = seen.backups.iter().filter(|it| it.metadata.name != name);
-    let is_busy =
-        others.any(|it| finished_at(it).is_none() && it.metadata.deletion_timestamp.is_none());
+    let is_busy = others.any(|it| is_under_way(it, facts));
     let timetable = schedule.map(|it| &it.timetable);
     let due = timetable::take_due(timetable, &mut status.next_backup, is_busy, now, actions);
     // It stays due until the Backup exists, since creating that may be refused.
@@ -47,7 +46,7 @@ pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
     let own = seen
         .backups
         .iter()
-        .filter(|it| job::works_for(it.as_ref(), repository));
+        .filter(|it| owner::works_for(it.as_ref(), repository));
     let mut finished = Vec::from_iter(own.filter(|it| finished_at(it).is_some()));
     finished.sort_by_key(|backup| finished_at(backup));
     let history = schedule
@@ -71,13 +70,27 @@ pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
             id: result.id.clone(),
             finished_at: result.finished_at.clone(),
         });
+    let removed = status.maintenance.as_ref().map(|it| &it.removing);
     status.last_backup = sound
         .chain(status.last_backup.take())
+        .filter(|it| !removed.is_some_and(|ids| ids.contains(&it.id)))
         .max_by_key(|it| it.finished_at.0.as_second());
 }
 
 fn finished_at(backup: &Backup) -> Option<Timestamp> {
     Some(backup.status.as_ref()?.run.finished_at.as_ref()?.0)
+}
+
+/// One that someone else applied and that cannot start must not hold up the Repository's own.
+fn is_under_way(backup: &Backup, facts: &Facts) -> bool {
+    let ready = backup
+        .status
+        .as_ref()
+        .and_then(|it| it.health.condition("Ready"));
+    let is_stuck = ready.is_some_and(|it| !matches!(&*it.reason, "Starting" | "BackingUp"));
+    finished_at(backup).is_none()
+        && backup.metadata.deletion_timestamp.is_none()
+        && (!is_stuck || owner::works_for(backup, facts.repository))
 }
 
 fn new(facts: &Facts, name: &str) -> Option<Change> {
@@ -89,15 +102,18 @@ fn new(facts: &Facts, name: &str) -> Option<Change> {
             ..Default::default()
         },
     );
-    backup.metadata = job::owned_by(repository, name);
+    backup.metadata = owner::owned_by(repository, name);
     let exists = facts.seen.backups.iter().any(|it| it.name_any() == name);
     (!exists).then(|| Change::create(&backup))
 }
 
 /// At most one an hour for each gap, and none while another Backup may have closed it.
 pub(super) fn after_gap(facts: &Facts, place: &str, seen_at: Timestamp) -> Option<Change> {
-    let is_past = |backup| finished_at(backup).is_some_and(|at| seen_at.duration_since(at) > SKEW);
-    let name = job::name(
+    let is_past = |backup| match finished_at(backup) {
+        Some(at) => seen_at.duration_since(at) > SKEW,
+        None => !is_under_way(backup, facts),
+    };
+    let name = owner::name(
         facts.repository,
         "gap",
         (place, facts.now.as_second() / 3600),

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use pgthaw_api::{Cause, Check, JobSettings, LastBackup, Repository, RepositoryStatus};
 
 use crate::job::{self, Image, JobBuilder, JobState, Jobs};
-use crate::{Actions, Decision, State};
+use crate::{Actions, Decision, State, owner};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -47,7 +47,7 @@ pub(super) fn decide(
         };
     }
 
-    let name = job::name(repository, "check", (generation, failures));
+    let name = owner::name(repository, "check", (generation, failures));
     let wanted = check_job(&name, repository, image);
     let checking = State::Working(Cause::new(
         "Checking",

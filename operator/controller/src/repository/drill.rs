@@ -9,7 +9,7 @@ use pgthaw_api::{
 
 use super::{Facts, timetable};
 use crate::job::{self, DEFAULT_USER, JobBuilder, Jobs, Outcome};
-use crate::{Decision, State, restore};
+use crate::{Decision, State, owner, restore};
 
 const CONDITION: &str = "Drilled";
 const PLAN_TASK: &str = "drillplan";
@@ -96,7 +96,7 @@ fn advance(current: &mut DrillRun, drill: &Drill, jobs: &Jobs, facts: &Facts) ->
             "the drill was stopped after 24 hours",
         ));
     }
-    let name = |task| job::name(facts.repository, task, current.started_at.0.as_second());
+    let name = |task| owner::name(facts.repository, task, current.started_at.0.as_second());
     let (planning, drilling) = (name(PLAN_TASK), name(TASK));
     let running = Cause::new("Drilling", "a drill is under way");
     let Some(plan) = &current.plan else {
@@ -114,6 +114,7 @@ fn advance(current: &mut DrillRun, drill: &Drill, jobs: &Jobs, facts: &Facts) ->
         ) {
             Outcome::Done(plan) => {
                 current.plan = Some(plan);
+                current.run.first_failure = None;
                 Outcome::waiting(State::Working(running))
             }
             other => other.map(|_| running),

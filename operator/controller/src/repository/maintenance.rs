@@ -5,7 +5,7 @@ use pgthaw_api::{Backup, Cause, Maintenance, MaintenanceResult, Repository, Repo
 
 use super::{Facts, Observed};
 use crate::job::{self, Image, JobBuilder, Jobs, Outcome, bytes};
-use crate::{Decision, State};
+use crate::{Decision, State, owner};
 
 const DEFAULT_MERGE_BELOW: i32 = 80;
 
@@ -30,7 +30,7 @@ pub(super) fn decide(facts: &Facts, jobs: &Jobs) -> Decision<RepositoryStatus> {
             actions: jobs.clean_up(),
         };
     };
-    let name = job::name(repository, "expire", (&current.after, &current.removing));
+    let name = owner::name(repository, "expire", (&current.after, &current.removing));
     let wanted = Ok(expire_job(&name, repository, current, image));
     let running = Cause::new("Expiring", format!("Job {name} is applying the retention"));
     let outcome =

@@ -18,7 +18,7 @@ pub use self::archive::ArchiverNews;
 use crate::cache::Context;
 use crate::job::{self, Image, Jobs};
 use crate::reconcile::Reconciled;
-use crate::{Actions, Decision, State};
+use crate::{Actions, Decision, State, owner};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -61,7 +61,7 @@ impl Reconciled for Repository {
         let mut seen = Observed {
             jobs: job::observe(context, self, None, now).await,
             backups: context.backups.state_filter(is_ours),
-            archiver: context.deployments.find(|it| job::works_for(it, self)),
+            archiver: context.deployments.find(|it| owner::works_for(it, self)),
             archiver_news: None,
         };
         let archivers = seen.jobs.doing(&[archive::TASK]).pods;
@@ -100,12 +100,6 @@ pub fn decide(
             state: None,
             actions: Actions::default(),
         }
-    } else if let Some(fault) = timetable::fault(&repository.spec, now) {
-        Decision {
-            status: status.cloned().unwrap_or_default(),
-            state: Some(State::Stalled(fault)),
-            actions: jobs.clean_up(),
-        }
     } else if has_passed && repository.spec.source.is_some() {
         maintenance::decide(&facts, &jobs)
     } else {
@@ -121,6 +115,9 @@ pub fn decide(
     }
     archive::amend(&mut decision, &facts);
     if !facts.is_leaving() {
+        if let Some(fault) = timetable::fault(&repository.spec, now) {
+            decision.state = Some(State::Stalled(fault));
+        }
         backups::amend(&mut decision, &facts);
         drill::amend(&mut decision, &facts);
     }

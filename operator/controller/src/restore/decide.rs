@@ -7,7 +7,8 @@ use pgthaw_api::{Cause, RepositorySpec, Restore, RestorePlan, RestoreResult, Res
 
 use super::receipt::Receipt;
 use super::{Observed, claims, jobs};
-use crate::job::{self, Image, JobState, OWNER_UID, Outcome, bytes};
+use crate::job::{self, Image, JobState, Outcome, bytes};
+use crate::owner::OWNER_UID;
 use crate::{Actions, Decision, State};
 
 /// From this version the official image keeps each major version in a directory of its own.
@@ -203,7 +204,7 @@ impl Facts<'_> {
                 .map(|it| (it.backup.clone(), it.postgres_major))
                 .ok_or_else(|| {
                     let message = format!("there is no Backup {name} in this namespace");
-                    Outcome::waiting(State::Hindered(waiting(message)))
+                    Outcome::waiting(State::Hindered(Cause::new("BackupNotFound", message)))
                 });
         };
         let status = backup.status.clone().unwrap_or_default();

@@ -5,15 +5,16 @@ use pgthaw_api::{LinkedClaim, RepositorySpec, Restore, RestoreSpec};
 
 use super::receipt::request_id;
 use crate::job::{self, DEFAULT_USER, Image, JobBuilder};
+use crate::owner;
 
 const DATA_MOUNT: &str = "/pgthaw/data";
 
 pub(super) fn plan_name(restore: &Restore) -> String {
-    job::name(restore, "plan", ())
+    owner::name(restore, "plan", ())
 }
 
 pub(super) fn restore_name(restore: &Restore) -> String {
-    job::name(restore, "restore", ())
+    owner::name(restore, "restore", ())
 }
 
 fn command(restore: &Restore, repository: &RepositorySpec, backup: Option<&str>) -> JobBuilder {

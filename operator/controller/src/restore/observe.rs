@@ -44,7 +44,7 @@ impl Reconciled for Restore {
     }
 }
 
-/// Claims and other people's pods are read on demand, so that none of them is cached.
+/// Claims and other people's pods are read on demand, so that the cluster's are not all cached.
 async fn observe_claims(
     restore: &Restore,
     context: &Context,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::claims;
 use crate::Annotation;
-use crate::job::digest;
+use crate::owner::digest;
 
 const KEY: &str = "pgthaw.dev/restored";
 

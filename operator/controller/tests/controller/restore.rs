@@ -246,7 +246,7 @@ fn a_named_backup_is_waited_for() {
         });
         world.step()
     };
-    assert_eq!(verdict(&step(None)), "Hindered: WaitingForBackup");
+    assert_eq!(verdict(&step(None)), "Hindered: BackupNotFound");
     assert_eq!(verdict(&step(Some(running()))), "Working: WaitingForBackup");
     assert_eq!(
         verdict(&step(Some(failed(3, "AccessDenied")))),

@@ -54,6 +54,23 @@ fn missed_runs_are_caught_up_once_and_never_beside_another_backup() {
 }
 
 #[test]
+fn a_backup_that_cannot_start_does_not_hold_up_the_schedule() {
+    let mut stuck = backup();
+    let ready = json!({"type": "Ready", "status": "False", "reason": "Unschedulable", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    stuck.status = Some(parse(json!({"conditions": [ready]})));
+    let seen = Observed {
+        backups: vec![stuck.into()],
+        ..Default::default()
+    };
+    let mut repository = checked(json!({"schedule": {"cron": "@daily"}}));
+    advance(&mut repository, &seen, 0);
+    assert_eq!(
+        changes(&advance(&mut repository, &seen, DAY)),
+        ["Create Backup"]
+    );
+}
+
+#[test]
 fn a_timetable_that_could_be_misread_or_never_fires_is_refused() {
     for timetable in [
         json!({"cron": "0 30 2 * * *"}),

@@ -79,13 +79,22 @@ impl Policy {
             ("weekly", self.weekly, "%G %V"),
             ("monthly", self.monthly, "%Y %m"),
         ] {
-            let mut periods = BTreeSet::new();
-            let lasts = good().filter(|(_, backup)| {
-                periods.insert(backup.finished_at.strftime(period).to_string())
-            });
-            lasts
-                .take(count.unwrap_or(0))
-                .for_each(|(position, _)| kept_by[position].push(rule));
+            let lasts = |all: &mut dyn Iterator<Item = (usize, &Manifest)>| {
+                let mut periods = BTreeSet::new();
+                let lasts = all.filter(|(_, backup)| {
+                    periods.insert(backup.finished_at.strftime(period).to_string())
+                });
+                Vec::from_iter(lasts.map(|(position, _)| position).take(count.unwrap_or(0)))
+            };
+            for position in lasts(&mut good()) {
+                kept_by[position].push(rule);
+            }
+            // One lost pack can break years of backups, and putting it back mends them all.
+            for position in lasts(&mut backups.iter().enumerate().rev()) {
+                if !backups[position].is_restorable() && kept_by[position].is_empty() {
+                    kept_by[position].push("damaged, but may be mended");
+                }
+            }
         }
         let verdict = |(backup, kept_by): (&Manifest, _)| Verdict {
             id: backup.id.clone(),

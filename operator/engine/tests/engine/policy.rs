@@ -36,6 +36,24 @@ fn kept(policy: &Policy, backups: &[Manifest], now: Timestamp) -> Vec<usize> {
 }
 
 #[test]
+fn a_sound_backup_does_not_push_out_the_broken_ones_that_a_tier_keeps() {
+    let days = [
+        "2026-10-31",
+        "2026-11-29",
+        "2026-11-30",
+        "2026-12-31",
+        "2027-01-04",
+    ];
+    let mut backups = days.map(|day| backup(&format!("{day}T10:00:00Z")));
+    backups[..4].iter_mut().for_each(|it| it.broken = true);
+    let policy = Policy {
+        monthly: Some(3),
+        ..Policy::default()
+    };
+    assert_eq!(kept(&policy, &backups, backups[4].finished_at), [2, 3, 4]);
+}
+
+#[test]
 fn each_tier_keeps_the_last_of_its_periods() {
     let backups = [
         "2026-11-30T23:00:00Z",

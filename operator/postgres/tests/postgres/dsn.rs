@@ -2,8 +2,9 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pgthaw_postgres::Dsn;
+use pgthaw_testkit::for_seeds;
 
-use crate::support::{assert_fails, awkward_text, dsn, for_seeds, jumble};
+use crate::support::{assert_fails, awkward_text, dsn, jumble};
 
 #[test]
 fn both_forms_mean_what_they_mean_to_libpq() {

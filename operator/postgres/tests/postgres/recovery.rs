@@ -6,11 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pgthaw_postgres::{DataPath, Prepared, RecoveryPlan, amend_manifest, prepare_recovery};
 use pgthaw_testkit::{
-    Postgres, Scratch, command, files_under, give_to_test_user, postgres_program, run,
+    Postgres, Scratch, command, files_under, for_seeds, give_to_test_user, postgres_program, run,
     verify_backup,
 };
 
-use crate::support::{Copy, assert_fails, awkward_text, dsn, for_seeds, jumble};
+use crate::support::{Copy, assert_fails, awkward_text, dsn, jumble};
 
 fn names(prepared: &Prepared) -> Vec<&str> {
     let mut names: Vec<_> = prepared

@@ -182,22 +182,6 @@ pub fn has_file_named(directory: &Path, name: &str) -> bool {
         .any(|file| file.ends_with(name))
 }
 
-/// Runs `check` with `count` generators, and prints the seed of one that fails.
-pub fn for_seeds(count: u64, mut check: impl FnMut(&mut Rng)) {
-    struct Report(u64);
-    impl Drop for Report {
-        fn drop(&mut self) {
-            if std::thread::panicking() {
-                eprintln!("failed with seed {}", self.0);
-            }
-        }
-    }
-    for seed in 0..count {
-        let _report = Report(seed);
-        check(&mut Rng::with_seed(seed));
-    }
-}
-
 /// Cuts `bytes` into pieces, tiny and large.
 pub fn chunks<'a>(rng: &mut Rng, mut bytes: &'a [u8]) -> Vec<&'a [u8]> {
     let mut pieces = Vec::new();

@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use fastrand::Rng;
 use pgthaw_postgres::{BackupEvent, DataPath, Error, TarReader};
+use pgthaw_testkit::for_seeds;
 
-use crate::support::{chunks, for_seeds};
+use crate::support::chunks;
 
 /// A path, with a file's content or none for a directory.
 type Entries = Vec<(String, Option<Vec<u8>>)>;

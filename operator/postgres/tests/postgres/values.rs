@@ -1,8 +1,9 @@
 //! Positions, segment names, paths and timeline histories.
 
 use pgthaw_postgres::{DataPath, History, Lsn, SystemId, Timeline, WalSegmentSize};
+use pgthaw_testkit::for_seeds;
 
-use crate::support::{for_seeds, jumble};
+use crate::support::jumble;
 
 fn history(timeline: u32, content: &str) -> History {
     History::parse(Timeline(timeline), content.as_bytes()).unwrap()

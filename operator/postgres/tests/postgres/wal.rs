@@ -7,9 +7,9 @@ use pgthaw_postgres::{
     Effect, Error, Lsn, Timeline, WalEvent, WalGeometry, WalRecord, WalScanner, WalSegmentSize,
     WalStream,
 };
-use pgthaw_testkit::{MAJORS, Postgres, PostgresBuilder, Scratch, run};
+use pgthaw_testkit::{MAJORS, Postgres, PostgresBuilder, Scratch, for_seeds, run};
 
-use crate::support::{assert_fails, chunks, connect, flush_lsn, for_seeds};
+use crate::support::{assert_fails, chunks, connect, flush_lsn};
 
 fn segment_size() -> WalSegmentSize {
     WalSegmentSize::new(1 << 20).unwrap()

@@ -1,6 +1,6 @@
 //! Builds the client for a location, from credentials that were given on purpose.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, str::FromStr, sync::Arc};
 
 use object_store::{
     ClientOptions, ObjectStore, RetryConfig,
@@ -38,6 +38,15 @@ impl Credentials {
             .iter()
             .find_map(|name| self.variables.get(*name))
             .map(String::as_str)
+    }
+
+    /// The settings among the variables. The builders' own `from_env` would take empty ones too.
+    fn settings<Key: FromStr>(&self, prefix: &str) -> impl Iterator<Item = (Key, &String)> {
+        let ours = self
+            .variables
+            .iter()
+            .filter(move |(name, _)| name.starts_with(prefix));
+        ours.filter_map(|(name, value)| Some((name.to_ascii_lowercase().parse().ok()?, value)))
     }
 
     fn allow_ambient(&self, location: &Location, variables: &'static str) -> Result<()> {
@@ -97,7 +106,11 @@ fn s3(location: &Location, bucket: &str, given: &Credentials) -> Result<AmazonS3
             .with_secret_access_key(secret),
         _ => {
             given.allow_ambient(location, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")?;
-            AmazonS3Builder::from_env()
+            given
+                .settings("AWS_")
+                .fold(AmazonS3Builder::new(), |builder, (key, value)| {
+                    builder.with_config(key, value)
+                })
         }
     };
     let endpoint = endpoint(
@@ -162,6 +175,7 @@ fn gcs(
     }
     Ok(builder
         .with_bucket_name(bucket)
+        .with_disable_bulk_delete(true)
         .with_client_options(client_options(endpoint.as_deref()))
         .with_retry(no_retries()))
 }
@@ -181,7 +195,13 @@ fn azure(
                 location,
                 "AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN",
             )?;
-            MicrosoftAzureBuilder::from_env()
+            let identity = given.settings("IDENTITY_ENDPOINT");
+            given
+                .settings("AZURE_")
+                .chain(identity)
+                .fold(builder, |builder, (key, value)| {
+                    builder.with_config(key, value)
+                })
         }
     };
     let account = given

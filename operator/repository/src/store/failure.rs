@@ -59,12 +59,18 @@ impl From<object_store::Error> for Failure {
     fn from(error: object_store::Error) -> Self {
         let cause = describe(&error);
         let says = |words: &[&str]| words.iter().any(|word| cause.contains(word));
-        let status = find::<RetryError>(&error)
+        let reply = find::<RetryError>(&error);
+        let body = reply.and_then(RetryError::body).unwrap_or_default();
+        let status = reply
             .and_then(RetryError::status)
             .map(|status| status.as_u16());
         let transport = find::<HttpError>(&error).map(HttpError::kind);
         let kind = match (&error, status) {
             _ if says(&["NoSuchBucket", "ContainerNotFound"]) => Kind::NoBucket,
+            // Not the store's own answer, but a gateway's that has lost sight of it.
+            (_, Some(404)) if !body.trim().is_empty() && !body.contains("<Code>") => {
+                Kind::Transient
+            }
             (object_store::Error::NotFound { .. }, _) => Kind::NotFound,
             // S3 and Azure use 409 for a conflicting write in flight as well, which may yet fail.
             (_, Some(409)) if says(&["ConditionalRequestConflict", "OperationAborted"]) => {
@@ -79,8 +85,12 @@ impl From<object_store::Error> for Failure {
             {
                 Kind::Transient
             }
-            (_, Some(408 | 500 | 502 | 504 | 509..)) => Kind::Transient,
+            // From the service that renews a workload's credentials.
+            (_, Some(400)) if says(&["Throttling", "IDPCommunicationError"]) => Kind::Transient,
+            (_, Some(408 | 500 | 502 | 504 | 507 | 509..)) => Kind::Transient,
             (_, Some(_)) => Kind::Refused,
+            // Azure deletes in batches, whose parts fail with only this text.
+            _ if says(&["(code: 429)", "(code: 500)", "(code: 503)"]) => Kind::Throttled,
             _ if says(&["invalid peer certificate"]) => Kind::Untrusted,
             _ if transport.is_some_and(|kind| kind != HttpErrorKind::InvalidRequest) => {
                 Kind::Transient
@@ -105,6 +115,11 @@ fn find<'a, E: StdError + 'static>(error: &'a (dyn StdError + 'static)) -> Optio
 
 /// The innermost cause. The outer ones add only the request's URL, which may hold a SAS token.
 pub(super) fn describe(error: &object_store::Error) -> String {
+    // Its own message would quote the key.
+    if let Some(json) = find::<serde_json::Error>(error) {
+        let (line, column) = (json.line(), json.column());
+        return format!("the credentials are not the expected JSON (line {line}, column {column})");
+    }
     if let Some(reply) = find::<RetryError>(error)
         && let Some(status) = reply.status()
     {

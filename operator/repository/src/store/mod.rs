@@ -209,8 +209,15 @@ impl Store {
     /// Writes an object whose name no other writer can choose.
     pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {
         let attempt = |stall| self.upload_once(name, content.clone(), PutMode::Overwrite, stall);
-        let outcome = self.retry(&self.uploads, attempt).await;
-        outcome.map_err(|failure| self.explain(failure, "write", name))
+        let Err(failure) = self.retry(&self.uploads, attempt).await else {
+            return Ok(());
+        };
+        // After a lost answer the retry is an overwrite, which an immutable bucket refuses.
+        let is_there = matches!(failure.kind, Kind::Denied | Kind::AlreadyExists)
+            && self.size(name).await.ok().flatten() == Some(content.len() as u64);
+        is_there
+            .then_some(())
+            .ok_or_else(|| self.explain(failure, "write", name))
     }
 
     /// Writes an object unless it exists, and says whether it did. The content must be unique to
