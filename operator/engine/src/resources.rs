@@ -26,7 +26,8 @@ impl Resources {
         let wanted = (jobs as u64)
             .saturating_mul(48 * MIB)
             .clamp(96 * MIB, 2048 * MIB);
-        let allowed = memory_limit.map_or(u64::MAX, |limit| limit / 3);
+        // Connections, threads and the allocator take nearly twice as much again.
+        let allowed = memory_limit.map_or(u64::MAX, |limit| limit / 4);
         let memory_bytes = wanted.min(allowed).max(16 * MIB);
         Self {
             jobs: jobs

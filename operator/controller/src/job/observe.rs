@@ -11,7 +11,7 @@ use pgthaw_api::{Cause, Run};
 use super::state::{cannot_start, container, has_ended, is_overdue, unschedulable};
 use super::{CONTAINER, Jobs, report};
 use crate::cache::Context;
-use crate::owner::{OWNER_UID, works_for};
+use crate::owner::works_for;
 
 /// Each new reading is a write to the status.
 const PROGRESS_INTERVAL: SignedDuration = SignedDuration::from_secs(3);

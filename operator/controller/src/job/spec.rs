@@ -13,10 +13,9 @@ use k8s_openapi::api::core::v1::{
     SeccompProfile, SecretEnvSource, SecretKeySelector, SecretVolumeSource, SecurityContext,
     Volume, VolumeMount,
 };
+use kube::Resource;
 use kube::api::ObjectMeta;
-use kube::{Resource, ResourceExt};
 use pgthaw_api::{CertificateAuthority, Connection, Credentials, JobSettings, RepositorySpec};
-use serde::Serialize;
 
 use super::{CONTAINER, JOB_NAME, PERMANENT_EXIT_CODES, SPEC_DIGEST};
 use crate::owner::{digest, owned_by};

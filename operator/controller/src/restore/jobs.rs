@@ -4,7 +4,7 @@ use k8s_openapi::api::batch::v1::Job;
 use pgthaw_api::{LinkedClaim, RepositorySpec, Restore, RestoreSpec};
 
 use super::receipt::request_id;
-use crate::job::{self, DEFAULT_USER, Image, JobBuilder};
+use crate::job::{DEFAULT_USER, Image, JobBuilder};
 use crate::owner;
 
 const DATA_MOUNT: &str = "/pgthaw/data";

@@ -3,7 +3,8 @@
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use pgthaw_api::Backup;
-use pgthaw_controller::job::{Jobs, OWNER_UID};
+use pgthaw_controller::job::Jobs;
+use pgthaw_controller::owner::OWNER_UID;
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -5,7 +5,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use pgthaw_api::{Restore, RestoreStatus};
 use pgthaw_controller::Decision;
-use pgthaw_controller::job::{Jobs, OWNER_UID};
+use pgthaw_controller::job::Jobs;
+use pgthaw_controller::owner::OWNER_UID;
 use pgthaw_controller::restore::{self, Observed};
 use serde_json::{Value, json};
 
