@@ -859,6 +859,20 @@ spec:
                 items:
                   description: Why something is as it is.
                   properties:
+                    lastFailure:
+                      description: Why the last attempt failed, until one has succeeded.
+                      nullable: true
+                      properties:
+                        message:
+                          description: What happened and what to do, for people.
+                          type: string
+                        reason:
+                          description: A stable CamelCase word, for programs.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
                     message:
                       description: What happened and what to do, for people.
                       type: string

@@ -1319,9 +1319,10 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: >-
-                    must be s3://, gs:// or az:// and a bucket, or file:///path with plain
-                    directory names
-                  rule: self.matches(r'^(?i)((s3|gs|az)://.+|file://(/+[a-z0-9_][-a-z0-9._]*)*/*)\s*$')
+                    must be s3://, gs:// or az:// and a bucket, with no credentials, or
+                    file:///path with plain directory names
+                  rule: >-
+                    self.matches(r'^(?i)((s3|gs|az)://+[-a-z0-9._]+(/[^?#]*)?|file://(/+[a-z0-9_][-a-z0-9._]*)*/*)\s*$')
               volume:
                 description: The claim that holds a `file://` repository.
                 nullable: true
@@ -1548,12 +1549,12 @@ spec:
                     - relations
                     - secondsToRecover
                     type: object
-                  scheduledAt:
-                    description: When it was due.
+                  startedAt:
+                    description: When it began.
                     format: date-time
                     type: string
                 required:
-                - scheduledAt
+                - startedAt
                 type: object
               lastBackup:
                 description: The newest sound backup that the operator knows of.
@@ -1730,12 +1731,12 @@ spec:
                     - relations
                     - secondsToRecover
                     type: object
-                  scheduledAt:
-                    description: When it was due.
+                  startedAt:
+                    description: When it began.
                     format: date-time
                     type: string
                 required:
-                - scheduledAt
+                - startedAt
                 type: object
               maintenance:
                 description: The expiry, and perhaps merge, that follows each successful Backup.
