@@ -7,14 +7,14 @@ use rustix::fs::FallocateFlags;
 use rustix::process::Signal;
 
 use crate::process::Daemon;
-use crate::{Scratch, command};
+use crate::{Pgthaw, Scratch, command};
 
 /// It is mounted in namespaces of its own, so it needs no root and cannot be left behind.
 #[derive(Debug)]
 pub struct SmallDisk {
-    _holder: Daemon,
+    holder: Daemon,
     root: PathBuf,
-    _scratch: Scratch,
+    scratch: Scratch,
 }
 
 impl SmallDisk {
@@ -33,12 +33,23 @@ impl SmallDisk {
             .await_ready(|| root.join("ballast").exists())
             .expect("the disk is mounted");
         Self {
-            _holder: holder,
+            holder,
             root,
-            _scratch: scratch,
+            scratch,
         }
     }
 
+    /// Runs a restore where the disk is mounted, into `name` on it.
+    pub fn receiving(&self, restore: &Pgthaw, name: &str) -> Pgthaw {
+        let target = format!("--target={}", self.holder.id());
+        let restore = restore.option("--to", self.scratch.join("mount").join(name));
+        restore.under(
+            "nsenter",
+            &[&target, "--user", "--mount", "--preserve-credentials"],
+        )
+    }
+
+    /// A path that works from outside.
     pub fn join(&self, name: &str) -> PathBuf {
         self.root.join(name)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{BackupId, Error, Generation, Ledger, Manifest, Reel, Result};
+use crate::{BackupId, Error, Generation, Ledger, Manifest, Reel, Result, format::are_plausible};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +37,13 @@ impl Catalog {
             ledger: Ledger::default(),
             oldest_version: 1,
         }
+    }
+
+    /// Whoever can write to a plain repository can seal any numbers.
+    pub(crate) fn is_plausible(&self) -> bool {
+        self.backups.iter().all(Manifest::is_plausible)
+            && self.reels.iter().all(Reel::is_plausible)
+            && are_plausible([self.oldest_version])
     }
 
     pub fn id(&self) -> Uuid {

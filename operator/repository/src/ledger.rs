@@ -51,7 +51,7 @@ impl Ledger {
         let is_new = |object: &String| self.condemned.iter().all(|it| !it.objects.contains(object));
         let objects: BTreeSet<_> = unneeded.filter(is_new).collect();
         if !objects.is_empty() {
-            self.generation.0 += 1;
+            self.generation.0 = self.generation.0.saturating_add(1);
             self.condemned.push(Condemnation {
                 generation: self.generation,
                 at: now,

@@ -130,6 +130,14 @@ impl Repository {
             if catalog == before && new_key.is_none() {
                 return Ok(outcome);
             }
+            // No reader would accept it.
+            if !catalog.is_plausible() {
+                return Err(Error::damaged(
+                    "catalog/*",
+                    "its next version would hold an impossible size or position",
+                )
+                .into());
+            }
             let key = new_key.cloned().or(version.key()?);
             let next = Version::encode(version.number + 1, &catalog, self.keys.sealer, key);
             if next.succeed(&version, &self.store).await? {

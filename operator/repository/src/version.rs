@@ -100,6 +100,7 @@ impl Version {
         let body = seal(sealer, self.number, header).open(0, body, &mut room);
         let json = body.and_then(|body| decompress(body, MAX_ROOT_BYTES));
         json.and_then(|json| serde_json::from_slice(&json).ok())
+            .filter(Catalog::is_plausible)
             .ok_or_else(|| self.damaged())
     }
 

@@ -72,9 +72,9 @@ impl Forgery {
     /// Appends a changed copy of an index blob to its object.
     fn blob(&self, blob: BlobRef, change: impl FnOnce(&mut Vec<u8>)) -> BlobRef {
         let name = blob.object.to_string();
-        let object = self.read(&name);
-        let mut plain = unpack(&object[blob.offset as usize..][..blob.len as usize]);
+        let mut plain = unpack(&self.read(&name)[blob.offset as usize..][..blob.len as usize]);
         change(&mut plain);
+        let object = self.read(&name);
         let new = sealed(name.as_bytes(), object.len(), &pack(&plain));
         fs::write(self.root.join(name), [&object[..], &new].concat()).unwrap();
         BlobRef {

@@ -147,7 +147,7 @@ impl World {
         let restore = self.pgthaw(Operation::Restore, &format!("restore {arguments}"));
         // Makes a second run of one that had finished a success.
         let restore = restore.option("--request-id", self.compared.to_string());
-        restore.option("--to", self.disk.join("data"))
+        self.disk.receiving(&restore, "data")
     }
 
     fn list(&self) -> serde_json::Value {

@@ -140,8 +140,14 @@ impl<'a> Placement<'a> {
         let write = {
             let (writer, control_file) = (Arc::clone(&writer), Arc::clone(&control_file));
             let (progress, selection) = (self.progress.clone(), self.selection);
+            let data = self.data.clone();
+            let longest = data.stored().totals.bytes + self.wal.stored().totals.bytes;
             move |patch: Patch, arrived: Arrived| {
                 let (runs, extent) = (patch.runs(), &patch.chunk.extent);
+                // It would be given that much of the disk.
+                if extent.file_len > longest {
+                    return Err(damaged(&data, format!("{} is too long", extent.path)));
+                }
                 if runs.is_empty() {
                     return Ok(());
                 }
@@ -174,14 +180,9 @@ impl<'a> Placement<'a> {
         };
         let mut traffic = extraction.for_each(patches, write).await?;
         traffic.fetched += self.fetched_bytes;
-        let control_file =
-            control_file
-                .get()
-                .cloned()
-                .ok_or_else(|| pgthaw_repository::Error::Damaged {
-                    object: self.data.stored().root.object.to_string(),
-                    fault: format!("it lists no {CONTROL_FILE}"),
-                })?;
+        let control_file = control_file.get().cloned();
+        let control_file = control_file
+            .ok_or_else(|| damaged(&self.data, format!("it lists no {CONTROL_FILE}")))?;
         Ok(Placed {
             size_bytes,
             reused_bytes: self.existing.map_or(0, |existing| existing.same_bytes),
@@ -191,4 +192,9 @@ impl<'a> Placement<'a> {
             control_file,
         })
     }
+}
+
+fn damaged(files: &FileSet, fault: String) -> Error {
+    let object = files.stored().root.object.to_string();
+    pgthaw_repository::Error::Damaged { object, fault }.into()
 }

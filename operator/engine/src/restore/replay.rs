@@ -211,7 +211,7 @@ async fn pieces_of(
     };
     let last = async {
         if range.end == tip.end {
-            Ok(tip.pieces - 1)
+            Ok(tip.pieces.saturating_sub(1))
         } else {
             holding(Lsn(range.end.0 - 1)).await
         }

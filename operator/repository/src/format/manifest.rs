@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use pgthaw_postgres::{History, Lsn, Server, SystemId, Timeline, WalSegmentSize};
 use serde::{Deserialize, Serialize};
 
-use super::object::BlobRef;
+use super::{LAST_LSN, are_plausible, chunk::PAGE_BYTES, object::BlobRef};
 
 /// The start time in UTC and a random suffix, as in `20270105T095410Z-3fa9c1`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -82,6 +82,32 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    pub(crate) fn is_plausible(&self) -> bool {
+        let totals = self.file_sets().map(|FileSetRef { totals, .. }| {
+            let reads = totals.extra_reads.saturating_mul(Totals::READ_BYTES);
+            [
+                totals.files,
+                totals.bytes,
+                totals.frame_bytes,
+                totals.live_bytes,
+                reads,
+            ]
+        });
+        let hot_bytes = self
+            .hot_set
+            .iter()
+            .map(|it| it.pages.saturating_mul(PAGE_BYTES as u64));
+        are_plausible(
+            totals
+                .into_iter()
+                .flatten()
+                .chain(hot_bytes)
+                .chain([self.stored_bytes]),
+        ) && [self.start_lsn, self.end_lsn, self.wal_end]
+            .iter()
+            .all(|lsn| (Lsn(1)..=LAST_LSN).contains(lsn))
+    }
+
     pub fn is_sound(&self) -> bool {
         self.checksum_failures.is_empty()
     }

@@ -87,6 +87,7 @@ impl PieceHeader {
         let header = unpack_value::<Self>(packed, MAX_VALUE_BYTES).filter(|header| {
             let len = header.tip.end.0.checked_sub(header.start.0);
             len.is_some_and(|len| len <= 2 * FULL_WAL_BYTES)
+                && header.tip.is_plausible()
                 && header.frames().count() == header.frame_lens.len()
         });
         let header = header.ok_or_else(|| unreadable(object))?;

@@ -5,6 +5,7 @@ use pgthaw_postgres::{History, Lsn, WalGeometry};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    LAST_LSN,
     manifest::Cluster,
     object::{ObjectId, ObjectKind, RunId},
 };
@@ -29,6 +30,10 @@ pub struct Reel {
 impl Reel {
     /// One listing holds them all.
     pub const MAX_PIECES: u32 = 1000;
+
+    pub(crate) fn is_plausible(&self) -> bool {
+        self.start <= LAST_LSN && self.closed.iter().all(Tip::is_plausible)
+    }
 
     pub fn piece(&self, number: u32) -> ObjectId {
         ObjectId {
@@ -63,6 +68,12 @@ pub struct Tip {
     pub restore_points: Vec<(String, Record)>,
     /// The records that create tablespaces.
     pub tablespaces: Vec<Record>,
+}
+
+impl Tip {
+    pub(crate) fn is_plausible(&self) -> bool {
+        self.pieces <= Reel::MAX_PIECES && self.end <= LAST_LSN
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
