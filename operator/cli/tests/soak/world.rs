@@ -250,7 +250,9 @@ impl World {
         let mut judge = |operation, process: Running, may_fail: bool| {
             let outcome = process.wait();
             let may_fail = may_fail || (cuts_source && operation == Operation::Backup);
-            assert!(may_fail || outcome.code == Some(0), "{outcome}");
+            // A store that has not answered once is given only a few seconds.
+            let gave_up = fault == Fault::StoreCrashes && outcome.code == Some(1);
+            assert!(may_fail || gave_up || outcome.code == Some(0), "{outcome}");
             outcome.never_says("panicked");
             self.note(operation, began.clone(), &outcome);
             outcome.code == Some(0)
