@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use pgthaw_testkit::{Scratch, files_under};
+
 use crate::kubectl::{Namespace, image, project_path, run};
 
 pub const OPERATOR: Namespace = Namespace("pgthaw-system");
@@ -12,7 +14,7 @@ fn helm(verb: &str) -> Command {
     helm
 }
 
-/// Installs or upgrades the chart, with these `--set` values.
+/// Installs or upgrades the packaged chart, with these `--set` values.
 pub fn install_operator(values: &[&str]) {
     Namespace::restricted(OPERATOR.0);
     let own = image("PGTHAW_IMAGE");
@@ -22,8 +24,12 @@ pub fn install_operator(values: &[&str]) {
         image("PGTHAW_POSTGRES_IMAGE"),
         image("PGTHAW_POSTGRES_18_IMAGE")
     );
+    let scratch = Scratch::new();
+    let mut package = Command::new("helm");
+    package.arg("package").arg(project_path("charts/pgthaw"));
+    run(package.current_dir(scratch.path()), "").unwrap();
     let mut helm = helm("upgrade");
-    helm.arg(project_path("charts/pgthaw")).arg("--install");
+    helm.args(files_under(scratch.path())).arg("--install");
     helm.args(
         [&*images]
             .iter()
