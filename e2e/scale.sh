@@ -35,7 +35,7 @@ jq -nr --argjson count $REPOSITORIES --argjson each $BACKUPS_EACH --arg socket "
         seconds: 1, hotSet: {origin: "sidecar", pages: 1, sizeBytes: 1, ageSeconds: 1}}})})
   | "url = http://localhost/apis/pgthaw.dev/v1alpha1/namespaces/default/\({Repository: "repositories", Backup: "backups"}[.kind])
      unix-socket = \($socket)\njson = \(. + {apiVersion: "pgthaw.dev/v1alpha1"} | tojson | tojson)"] | join("\nnext\n")' >"$work/requests"
-curl --silent --parallel --parallel-max 8 --config "$work/requests" >/dev/null
+curl --no-progress-meter --parallel --parallel-max 8 --config "$work/requests" >/dev/null
 kubectl apply --server-side -f crds >/dev/null
 helm install pgthaw charts/pgthaw --namespace pgthaw-system --create-namespace --wait \
   --set "crds.install=false,image.repository=${PGTHAW_IMAGE%:*},image.tag=${PGTHAW_IMAGE##*:}" >/dev/null
