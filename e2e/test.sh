@@ -46,6 +46,8 @@ esac
 
 PGTHAW_TOOLS=$(realpath -m "${PGTHAW_TOOLS:-/var/cache/pgthaw/tools}")
 export PGTHAW_TOOLS CLUSTER_TOOLS=$PGTHAW_TOOLS PATH=$PGTHAW_TOOLS:$PATH
+# Tests mostly wait for servers.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(nproc) + 1))}
 
 step "Set-up"
 e2e/setup.sh tests

@@ -54,7 +54,7 @@ fn a_drill_fails_on_a_corrupt_index_a_false_query_or_a_server_that_does_not_star
         drill(&site, 17).option("--superuser", "nobody"),
         "right superuser",
     );
-    fails(drill(&site, 16), "incompatible");
+    fails(drill(&site, 16), "must be version 17");
 
     let index = site.source.relation_file("orders_pkey");
     site.source.stop();

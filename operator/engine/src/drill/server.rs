@@ -38,6 +38,7 @@ const SETTINGS: [(&str, &str); 12] = [
 
 pub(super) struct Server {
     data_dir: PathBuf,
+    major: u32,
     child: Option<Child>,
 }
 
@@ -70,6 +71,7 @@ impl Server {
         };
         Ok(Self {
             data_dir: data_dir.to_owned(),
+            major,
             child: program.map(spawn).transpose()?,
         })
     }
@@ -85,7 +87,8 @@ impl Server {
                 let log = String::from_utf8_lossy(&fs::read(self.data_dir.join(LOG))?).into_owned();
                 let lines = Vec::from_iter(log.lines());
                 return Err(format!(
-                    "PostgreSQL does not start: {}",
+                    "PostgreSQL, which must be version {}, does not start: {}",
+                    self.major,
                     lines[lines.len().saturating_sub(LAST_LINES)..].join(" | ")
                 )
                 .into());
