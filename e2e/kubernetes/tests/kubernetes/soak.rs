@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::shop::*;
 
+const COUNT: &str = "SELECT count(*) FROM pgbench_history";
 const HISTORY: &str = "SELECT count(*), sum(hashtext(h::text)) FROM pgbench_history h";
 
 /// Kills a worker of `object`, or the operator, unless the work has finished by then.
@@ -61,7 +62,7 @@ fn killed_pods_bring_no_wrong_restore() {
     for round in 0.. {
         let name = format!("soak-{round}");
         let (backup, copy) = (format!("thawbackup/{name}"), format!("thawrestore/{name}"));
-        let began = namespace.sql("soak", "SELECT now()");
+        let before = namespace.sql("soak", COUNT);
         namespace.apply(resource("Backup", &name, json!({"repository": "soak"})));
         faults.extend(disturb(namespace, &backup, &mut random).map(|pod| ("Backup", pod)));
         namespace.ready(&backup);
@@ -70,10 +71,13 @@ fn killed_pods_bring_no_wrong_restore() {
         faults.extend(disturb(namespace, &copy, &mut random).map(|pod| ("Restore", pod)));
         let pod = serve(namespace, &namespace.ready(&copy));
 
-        let committed = "pg_xact_commit_timestamp(xmin)";
-        let last = format!("SELECT greatest(max({committed}), '{began}') FROM pgbench_history");
-        let until = namespace.sql(&pod, &last);
-        let expected = namespace.sql("soak", &format!("{HISTORY} WHERE {committed} <= '{until}'"));
+        let copied: u64 = namespace.sql(&pod, COUNT).parse().unwrap();
+        assert!(copied >= before.parse().unwrap());
+        // At scale 1 each transaction locks the one branch, so commit times are in the WAL's order.
+        let first = format!(
+            "(TABLE pgbench_history ORDER BY pg_xact_commit_timestamp(xmin) LIMIT {copied})"
+        );
+        let expected = namespace.sql("soak", &HISTORY.replace("pgbench_history", &first));
         assert_eq!(namespace.sql(&pod, HISTORY), expected);
         namespace.delete(&format!("pod/{pod}"));
         if faults.len() as u64 >= setting("PGTHAW_SOAK_PODS", 20) {

@@ -74,6 +74,10 @@ impl Fault {
             });
             sleep(Duration::from_millis(300));
             proxy.heal();
+            // It stops at a full store, and its Deployment would start it again.
+            if is_full && operation == Operation::Archive {
+                victim.signal(rustix::process::Signal::TERM);
+            }
             return proxy.faults() > before;
         }
         if victim.has_ended() {

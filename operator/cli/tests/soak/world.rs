@@ -245,7 +245,7 @@ impl World {
         };
         let was_hit = fault.strike(self, operation, &mut victim);
 
-        let is_fatal = matches!(fault, Fault::Kill | Fault::Terminate);
+        let is_fatal = matches!(fault, Fault::Kill | Fault::Terminate | Fault::StoreIsFull);
         let cuts_source = matches!(fault, Fault::SourceCrashes | Fault::SourceHangsUp);
         let mut judge = |operation, process: Running, may_fail: bool| {
             let outcome = process.wait();

@@ -87,7 +87,8 @@ impl From<object_store::Error> for Failure {
             }
             // From the service that renews a workload's credentials.
             (_, Some(400)) if says(&["Throttling", "IDPCommunicationError"]) => Kind::Transient,
-            (_, Some(408 | 500 | 502 | 504 | 507 | 509..)) => Kind::Transient,
+            // Not 507: at a full store, an expiry must get on to its deletions.
+            (_, Some(408 | 500 | 502 | 504 | 509..)) => Kind::Transient,
             (_, Some(_)) => Kind::Refused,
             // Azure deletes in batches, whose parts fail with only this text.
             _ if says(&["(code: 429)", "(code: 500)", "(code: 503)"]) => Kind::Throttled,
