@@ -124,12 +124,9 @@ fn a_restart_while_cold_keeps_the_good_list() {
                 .contains("pg_prewarm")
     );
     let sessions = "SELECT sessions FROM pg_stat_database WHERE datname = 'postgres'";
-    let before: u32 = cold.sql(sessions).parse().unwrap();
-    std::thread::sleep(Duration::from_secs(2));
-    assert!(
-        cold.sql(sessions).parse::<u32>().unwrap() > before + 1,
-        "the sidecar made no capture"
-    );
+    let sessions = || cold.sql_in("template1", sessions).parse::<u32>().unwrap();
+    let before = sessions();
+    wait_until("a capture", || sessions() > before);
     fs::write(data.join("autoprewarm.blocks"), "<<0>>\n").unwrap();
     cold.stop();
     wait_until("the list", || {
