@@ -120,6 +120,12 @@ pub enum Error {
     )]
     Rewound,
 
+    #[error(
+        "the source ran with wal_level=minimal, which no recovery can pass; what follows needs a \
+         new backup"
+    )]
+    Unlogged,
+
     #[error("backup {backup} failed its drill: {why}")]
     DrillFailed { backup: BackupId, why: String },
 
@@ -201,7 +207,7 @@ impl Error {
             Self::WouldBeSynchronous(_) => "WouldBeSynchronous",
             Self::ArchiverInterrupted(_) => "SourceUnavailable",
             Self::DrillFailed { .. } => "DrillFailed",
-            Self::Rewound => "SourceRewound",
+            Self::Rewound | Self::Unlogged => "SourceRewound",
             Self::TargetUnreachable { .. } => "TargetUnreachable",
             Self::CannotFollow(_) => "CannotFollowPrimary",
         }

@@ -56,8 +56,7 @@ pub struct Arrived<'a> {
 impl<'a> Arrived<'a> {
     /// The chunk's bytes, aligned for direct I/O.
     pub fn rebuild(self, chunk: &Chunk) -> Result<&'a mut [u8]> {
-        let aligned = self.buffer.as_ptr().align_offset(ALIGNMENT);
-        let out = &mut self.buffer[aligned..aligned + chunk.extent.len];
+        let out = aligned(self.buffer, chunk.extent.len);
         let sealed = chunk
             .frames
             .iter()
@@ -65,6 +64,16 @@ impl<'a> Arrived<'a> {
         self.decoder.decode(chunk, sealed, out)?;
         Ok(out)
     }
+
+    /// Room for a chunk that comes from elsewhere, likewise aligned. It holds old bytes.
+    pub(crate) fn room(self, len: usize) -> &'a mut [u8] {
+        aligned(self.buffer, len)
+    }
+}
+
+fn aligned(buffer: &mut [u8], len: usize) -> &mut [u8] {
+    let start = buffer.as_ptr().align_offset(ALIGNMENT);
+    &mut buffer[start..start + len]
 }
 
 #[derive(Clone, Copy)]

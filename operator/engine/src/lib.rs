@@ -8,6 +8,7 @@ pub mod expire;
 mod extract;
 mod ingest;
 mod inventory;
+mod lineage;
 pub mod merge;
 mod pieces;
 mod progress;

@@ -3,16 +3,18 @@
 use jiff::Timestamp;
 use pgthaw_postgres::{Connection, Dsn, SystemId};
 
-use crate::{Encoder, Error, Header, Page, Result};
+use crate::{
+    Encoder, Error, Header, Page, Result,
+    session::{BEGIN_BORROWING, Facts, databases, first_session, session},
+};
 
 /// `pg_buffercache` may be in any database; a server with thousands is not searched through.
 const MAX_DATABASES: usize = 32;
 /// The view spills all of its rows to a temporary file, which beyond this many is a burden.
 const LARGE_BUFFERS: u64 = 1 << 21;
 
-/// The extension's function, in a transaction that is never committed.
-const BORROW: &str = "BEGIN READ WRITE;
-    CREATE FUNCTION pg_temp.pg_buffercache_pages(OUT bufferid int4, OUT relfilenode oid,
+const FUNCTION: &str =
+    "CREATE FUNCTION pg_temp.pg_buffercache_pages(OUT bufferid int4, OUT relfilenode oid,
         OUT reltablespace oid, OUT reldatabase oid, OUT relforknumber int2,
         OUT relblocknumber int8, OUT isdirty bool, OUT usagecount int2, OUT pinning_backends int4)
     RETURNS SETOF record AS '$libdir/pg_buffercache' LANGUAGE C";
@@ -20,12 +22,9 @@ const BORROW: &str = "BEGIN READ WRITE;
 const BORROWED: &str =
     "(SELECT (p).* FROM (SELECT pg_temp.pg_buffercache_pages() AS p OFFSET 0) AS s) AS b";
 
-const FACTS: &str = "SELECT
-    (SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_prewarm'),
-    (current_setting('is_superuser')::bool AND NOT pg_is_in_recovery()
-        AND EXISTS (SELECT FROM pg_available_extensions WHERE name = 'pg_buffercache'))::int,
-    (SELECT setting FROM pg_settings WHERE name = 'shared_buffers'),
-    pg_has_role('pg_monitor', 'USAGE')::int, quote_ident(current_user)";
+const MEANS: &str = "SELECT EXISTS (SELECT FROM pg_available_extensions WHERE name = 'pg_prewarm')::text,
+    (NOT pg_is_in_recovery() AND EXISTS (SELECT FROM pg_available_extensions WHERE name = 'pg_buffercache'))::text,
+    pg_has_role('pg_monitor', 'USAGE')::text, quote_ident(current_user)";
 const VIEW: &str = "SELECT name, has_table_privilege(view, 'SELECT')::int
     FROM pg_extension e JOIN pg_depend ON refobjid = e.oid AND classid = 'pg_class'::regclass
     JOIN (SELECT oid AS view, oid::regclass::text AS name, relname FROM pg_class) c ON view = objid
@@ -37,36 +36,6 @@ pub struct Capture {
     table: String,
     has_library: bool,
     is_large: bool,
-}
-
-/// Opens a session in which no user's function or time limit applies.
-pub(crate) async fn session(dsn: &Dsn, database: Option<&str>) -> Result<Connection> {
-    let mut connection = Connection::connect(dsn, database).await?;
-    let settings = "SET search_path = pg_catalog, pg_temp; SET jit = off; SET lock_timeout = '1s';
-        SET statement_timeout = '10min'; SET idle_in_transaction_session_timeout = '10min'";
-    connection.execute(settings).await?;
-    Ok(connection)
-}
-
-/// A session in the database that `dsn` names or, since a role rarely has one, in `postgres`.
-pub(crate) async fn first_session(dsn: &Dsn) -> Result<Connection> {
-    match session(dsn, dsn.database().or(Some("postgres"))).await {
-        Err(Error::Postgres(error)) if error.code() == Some("3D000") => {
-            session(dsn, Some("template1")).await
-        }
-        other => other,
-    }
-}
-
-/// The databases that take connections, by oid.
-pub(crate) async fn databases(connection: &mut Connection) -> Result<Vec<(u32, String)>> {
-    let query =
-        "SELECT oid, datname FROM pg_database WHERE datallowconn AND datconnlimit <> -2 ORDER BY 1";
-    let (mut rows, mut found) = (connection.query(query).await?, Vec::new());
-    while let Some(row) = rows.next().await? {
-        found.push((row.parse(0)?, row.parse(1)?));
-    }
-    Ok(found)
 }
 
 impl Capture {
@@ -82,10 +51,12 @@ impl Capture {
 
     async fn open(dsn: &Dsn, may_borrow: bool) -> Result<Self> {
         let mut connection = first_session(dsn).await?;
-        let facts = connection.query_one(FACTS).await?;
-        let flag = |column| facts.parse::<u8>(column).map(|value| value > 0);
-        let (has_library, can_borrow) = (flag(0)?, may_borrow && flag(1)?);
-        let is_large = facts.parse::<u64>(2)? > LARGE_BUFFERS;
+        let facts = Facts::of(&mut connection).await?;
+        let means = connection.query_one(MEANS).await?;
+        let has_library = means.parse(0)?;
+        let can_borrow = may_borrow && facts.is_superuser && means.parse(1)?;
+        let (may_monitor, role): (bool, String) = (means.parse(2)?, means.parse(3)?);
+        let is_large = facts.buffers > LARGE_BUFFERS;
         let capture = |connection, table| {
             Ok(Self {
                 connection,
@@ -96,7 +67,9 @@ impl Capture {
         };
         let mut view = find_view(&mut connection).await?;
         if can_borrow && (view.is_none() || is_large) {
-            connection.execute(BORROW).await?;
+            connection
+                .execute(&format!("{BEGIN_BORROWING}; {FUNCTION}"))
+                .await?;
             return capture(connection, BORROWED.to_owned());
         }
         let mut others = databases(&mut connection)
@@ -113,12 +86,12 @@ impl Capture {
         }
         let (create, grant) = (
             "CREATE EXTENSION pg_buffercache;",
-            format!("GRANT pg_monitor TO {};", facts.parse::<String>(4)?),
+            format!("GRANT pg_monitor TO {role};"),
         );
         let statement = match view {
             Some((table, true)) => return capture(connection, table),
             Some((_, false)) => grant,
-            None if flag(3)? => create.to_owned(),
+            None if may_monitor => create.to_owned(),
             None => format!("{create} {grant}"),
         };
         Err(Error::CannotCapture { statement })

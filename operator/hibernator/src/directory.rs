@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write},
+    io::{self, BufRead, BufReader, BufWriter, Read, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use pgthaw_postgres::{Settings, SystemId, parse_buffers};
 use tempfile::NamedTempFile;
 
-use crate::{Encoder, Error, Header, HotSet, Page, Result, autoprewarm, warm};
+use crate::{Encoder, Error, Header, HotSet, Origin, Page, Result, autoprewarm, hot_set::capacity};
 
 pub const LIBRARY: &str = "pg_prewarm";
 /// An older list is more likely to be in a copy of the volume than to describe today's load.
@@ -21,35 +21,6 @@ const DRAFT_PREFIX: &str = "pgsql_tmp.pgthaw.";
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 /// PostgreSQL's default, of 128 MB.
 const DEFAULT_BUFFERS: u64 = 16384;
-
-/// Where a backup's hot set came from, best first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
-    Buffercache,
-    Sidecar,
-    Autoprewarm,
-}
-
-impl Origin {
-    pub const ALL: [Self; 3] = [Self::Buffercache, Self::Sidecar, Self::Autoprewarm];
-
-    /// The file among a backup's data that holds it.
-    pub fn file_name(self) -> &'static str {
-        match self {
-            Self::Buffercache => "pgthaw.hotset.captured",
-            Self::Sidecar => "pgthaw.hotset",
-            Self::Autoprewarm => "autoprewarm.blocks",
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Buffercache => "pg_buffercache",
-            Self::Sidecar => "sidecar",
-            Self::Autoprewarm => "autoprewarm",
-        }
-    }
-}
 
 #[derive(Debug, Clone)]
 pub struct DataDirectory {
@@ -67,12 +38,7 @@ impl Draft {
     }
 
     pub fn open(&self) -> Result<HotSet> {
-        let mut file = self
-            .0
-            .reopen()
-            .map_err(Error::file("read", self.0.path()))?;
-        file.rewind().map_err(Error::file("read", self.0.path()))?;
-        HotSet::check(file, self.0.path())
+        HotSet::open(self.0.path())
     }
 
     pub fn keep_as(self, path: &Path) -> Result<()> {
@@ -231,10 +197,7 @@ impl DataDirectory {
             return Ok(0);
         }
         let draft = self.draft()?;
-        let (file, limit) = (
-            draft.0.as_file(),
-            autoprewarm::limit(warm::capacity(buffers)),
-        );
+        let (file, limit) = (draft.0.as_file(), autoprewarm::limit(capacity(buffers)));
         let pages = autoprewarm::write(list, limit, BufWriter::new(file))
             .and_then(|pages| {
                 file.set_modified(

@@ -1,16 +1,8 @@
 //! Judges a list as its bytes pass by, without keeping them.
 
-use std::io;
-
 use jiff::Timestamp;
 
-use crate::{
-    Header, Origin, autoprewarm,
-    hot_set::{HEADER_BYTES, TRAILER_BYTES, checksum},
-};
-
-/// The CRC-32C of any bytes that are followed by their own CRC-32C.
-const RESIDUE: u64 = 0x4867_4BC7;
+use crate::{Origin, autoprewarm, envelope::Envelope};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Summary {
@@ -22,10 +14,8 @@ pub struct Summary {
 pub struct Glance {
     origin: Origin,
     modified: Option<Timestamp>,
-    head: Vec<u8>,
-    tail: Vec<u8>,
+    envelope: Envelope,
     lines: u64,
-    checksum: crc_fast::Digest,
 }
 
 impl Glance {
@@ -34,40 +24,31 @@ impl Glance {
         Self {
             origin,
             modified,
-            head: Vec::new(),
-            tail: Vec::new(),
+            envelope: Envelope::default(),
             lines: 0,
-            checksum: checksum(),
         }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
-        self.head
-            .extend(bytes.iter().take(HEADER_BYTES - self.head.len()));
-        self.tail
-            .extend(&bytes[bytes.len().saturating_sub(TRAILER_BYTES)..]);
-        self.tail
-            .drain(..self.tail.len().saturating_sub(TRAILER_BYTES));
+        self.envelope.feed(bytes);
         self.lines += bytes.iter().filter(|byte| **byte == b'\n').count() as u64;
-        self.checksum.update(bytes);
-    }
-
-    /// The header and the number of pages, if the bytes were a whole hot set.
-    pub(crate) fn hot_set(&self) -> Option<(Header, u64)> {
-        let pages = u64::from_le_bytes(*self.tail.get(4..)?.first_chunk()?);
-        (self.checksum.finalize() == RESIDUE).then_some((Header::decode(&self.head)?, pages))
     }
 
     /// `None` unless the list was whole.
     pub fn summary(&self) -> Option<Summary> {
         let (pages, captured_at) = if self.origin == Origin::Autoprewarm {
-            let pages = autoprewarm::count(String::from_utf8_lossy(&self.head).lines().next()?)?;
+            let pages = autoprewarm::count(
+                String::from_utf8_lossy(&self.envelope.head)
+                    .lines()
+                    .next()?,
+            )?;
             (
                 Some(pages).filter(|pages| *pages < self.lines)?,
                 self.modified?,
             )
         } else {
-            self.hot_set()
+            self.envelope
+                .open()
                 .map(|(header, pages)| (pages, header.captured_at))?
         };
         Some(Summary {
@@ -75,16 +56,5 @@ impl Glance {
             pages,
             captured_at,
         })
-    }
-}
-
-impl io::Write for Glance {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.feed(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -12,15 +12,13 @@ use std::{
 };
 
 use itertools::Itertools;
-use jiff::Timestamp;
-use pgthaw_postgres::SystemId;
 
-use crate::{Error, Glance, Origin, Page, Result, page::MAX_USAGE};
+use crate::{
+    Error, Header, Page, Result,
+    envelope::{Envelope, HEADER_BYTES, checksum},
+    page::MAX_USAGE,
+};
 
-const MAGIC: &[u8; 8] = b"PGTHAWH1";
-pub(crate) const HEADER_BYTES: usize = 25;
-/// A length of zero, the number of pages and the checksum.
-pub(crate) const TRAILER_BYTES: usize = 16;
 const RUN_PAGES: usize = 1 << 19;
 const BLOCK_PAGES: usize = 2048;
 /// Above a block in which every number has its longest form.
@@ -28,39 +26,9 @@ const MAX_BLOCK_BYTES: usize = 32 * BLOCK_PAGES;
 /// 2 TiB of buffers.
 const MAX_RUNS: usize = 512;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Header {
-    pub system_id: SystemId,
-    pub captured_at: Timestamp,
-    /// Whether the server's installation has `pg_prewarm`.
-    pub has_library: bool,
-}
-
-impl Header {
-    fn encode(self) -> Vec<u8> {
-        let (id, second) = (self.system_id.0, self.captured_at.as_second());
-        [
-            &MAGIC[..],
-            &id.to_le_bytes(),
-            &second.to_le_bytes(),
-            &[self.has_library.into()],
-        ]
-        .concat()
-    }
-
-    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
-        let (id, rest) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
-        let (second, rest) = rest.split_first_chunk()?;
-        Some(Self {
-            system_id: SystemId(u64::from_le_bytes(*id)),
-            captured_at: Timestamp::from_second(i64::from_le_bytes(*second)).ok()?,
-            has_library: *rest.first()? != 0,
-        })
-    }
-}
-
-pub(crate) fn checksum() -> crc_fast::Digest {
-    crc_fast::Digest::new(crc_fast::CrcAlgorithm::Crc32Iscsi)
+/// How many pages to load into so many buffers. The rest is for the sessions that load them.
+pub(crate) fn capacity(buffers: u64) -> u64 {
+    buffers - (256 + buffers / 128).min(buffers / 4)
 }
 
 /// Turns pages, in any order, into the bytes of the file.
@@ -139,15 +107,11 @@ struct Block {
 impl HotSet {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(Error::file("read", path))?;
-        Self::check(file, path)
-    }
-
-    pub(crate) fn check(file: File, path: &Path) -> Result<Self> {
         let damaged = || Error::Damaged(path.to_owned());
-        let mut glance = Glance::new(Origin::Sidecar, None);
-        io::copy(&mut (&file).take(u32::MAX.into()), &mut glance)
+        let mut envelope = Envelope::default();
+        io::copy(&mut (&file).take(u32::MAX.into()), &mut envelope)
             .map_err(Error::file("read", path))?;
-        let (header, pages) = glance.hot_set().ok_or_else(damaged)?;
+        let (header, pages) = envelope.open().ok_or_else(damaged)?;
         let mut set = Self {
             file: Arc::new(file),
             header,

@@ -3,18 +3,23 @@
 mod autoprewarm;
 mod capture;
 mod directory;
+mod envelope;
 mod error;
 mod glance;
 mod hot_set;
+mod origin;
 mod page;
+mod session;
 pub mod sidecar;
 pub mod warm;
 
 pub use self::{
     capture::Capture,
-    directory::{DataDirectory, LIBRARY, MAX_AGE, Origin},
+    directory::{DataDirectory, LIBRARY, MAX_AGE},
+    envelope::Header,
     error::{Error, Result},
     glance::{Glance, Summary},
-    hot_set::{Encoder, Header, HotSet},
+    hot_set::{Encoder, HotSet},
+    origin::Origin,
     page::{Page, Relation},
 };

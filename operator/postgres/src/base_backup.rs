@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 use crate::connection::{Message, tag};
 use crate::control_file::{self, ControlFile};
 use crate::{
-    Connection, DataPath, Error, Lsn, Replication, Result, Row, Server, ServerError, TarReader,
-    Timeline, manifest,
+    BackupEnd, BackupEvent, Connection, DataPath, Error, Lsn, Replication, Result, Row, Server,
+    ServerError, TarReader, Timeline, manifest,
 };
 
 /// The most warnings, and the most damaged files, that a backup remembers.
 const MAX_REPORTED: usize = 100;
 const DATA_CORRUPTED: &str = "XX001";
+/// The longest target of a link in a tar archive.
+const MAX_LINK_LEN: usize = 99;
 
 #[derive(Clone, Debug, Default)]
 pub struct BaseBackupOptions {
@@ -28,32 +30,6 @@ pub struct BaseBackupOptions {
 pub struct Tablespace {
     pub oid: u32,
     pub location: String,
-}
-
-/// Each directory comes once, before its contents. A file is `File`, any `Data`, then `FileEnd`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum BackupEvent {
-    Directory(DataPath),
-    /// Only the last file, `backup_manifest`, has no length.
-    File {
-        path: DataPath,
-        len: Option<u64>,
-        modified: Option<jiff::Timestamp>,
-    },
-    /// A slice of the read buffer. Dropping it before the next event lets the buffer be reused.
-    Data(Bytes),
-    FileEnd,
-    End(BackupEnd),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BackupEnd {
-    pub lsn: Lsn,
-    pub timeline: Timeline,
-    /// Files with pages that fail their checksums. If there are any, the backup is whole but a
-    /// copy of a damaged database.
-    pub checksum_failures: Vec<String>,
-    pub warnings: Vec<String>,
 }
 
 /// A running base backup. Dropping it aborts it.
@@ -216,6 +192,10 @@ impl BaseBackup {
             return Ok(());
         }
         let (oid, location): (u32, String) = (row.parse(0)?, row.parse(1)?);
+        // The server would find out only after it has sent every tablespace.
+        if row.bytes(1).is_some_and(|path| path.len() > MAX_LINK_LEN) {
+            return Err(Error::LongTablespacePath { oid });
+        }
         let root = format!("pg_tblspc/{oid}");
         self.archives.push_back(Some(DataPath::new(&root)?));
         if location != root {
@@ -308,7 +288,7 @@ impl BaseBackup {
         match (event, &mut self.control_file) {
             (BackupEvent::File { path, .. }, _) => {
                 self.control_file =
-                    (path.as_bytes() == control_file::PATH.as_bytes()).then(Vec::new);
+                    (path.as_bytes() == control_file::CONTROL_FILE.as_bytes()).then(Vec::new);
                 self.last_file = Some(path.clone());
             }
             (BackupEvent::Data(data), Some(content)) => {

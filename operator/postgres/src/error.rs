@@ -22,6 +22,19 @@ pub enum Error {
     #[error("the history of timeline {timeline} is damaged: {problem}")]
     InvalidHistory { timeline: Timeline, problem: String },
     #[error(
+        "the server has no history file for its timeline {timeline}; copy {:08X}.history into its \
+         pg_wal from a replica or from an archive",
+        timeline.0
+    )]
+    MissingHistory { timeline: Timeline },
+    #[error("slot {slot} is a logical one, which serves a subscriber; name another")]
+    LogicalSlot { slot: String },
+    #[error(
+        "tablespace {oid} is at a path of more than 99 bytes, which the server cannot put in a \
+         backup; while it is stopped, make the link pg_tblspc/{oid} lead there by a shorter path"
+    )]
+    LongTablespacePath { oid: u32 },
+    #[error(
         "cannot reach PostgreSQL at {server}: {cause}; check the host and port, that the server \
          is running, and its listen_addresses"
     )]
@@ -114,7 +127,12 @@ impl Error {
         match self {
             Self::InvalidValue { .. } => ("InvalidValue", Permanent),
             Self::InvalidDsn(_) => ("InvalidDsn", Permanent),
-            Self::InvalidHistory { .. } => ("InvalidTimelineHistory", Permanent),
+            Self::InvalidHistory { .. } | Self::MissingHistory { .. } => {
+                ("InvalidTimelineHistory", Permanent)
+            }
+            Self::LogicalSlot { .. } | Self::LongTablespacePath { .. } => {
+                ("SourceMisconfigured", Permanent)
+            }
             Self::Unreachable { .. } => ("SourceUnreachable", Passing),
             Self::ConnectionLost(_) => ("SourceConnectionLost", Passing),
             Self::Tls { .. } => ("SourceTlsFailed", Permanent),
@@ -220,7 +238,10 @@ impl ServerError {
                 MISCONFIGURED,
                 "turn full_page_writes on at the primary, or back up the primary",
             ),
-            "54000" => (MISCONFIGURED, "move the file out of the data directory"),
+            "54000" => (
+                MISCONFIGURED,
+                "give the file a path of at most 99 bytes, or move it out of the data directory",
+            ),
             "53300" => (BUSY, "try again later"),
             code if code.starts_with("57") => (UNAVAILABLE, "try again once the server is up"),
             code if code.starts_with("42") || code.starts_with("3D") || code.starts_with("22") => {

@@ -1,7 +1,9 @@
 //! PostgreSQL's replication protocol, WAL and data directory.
 
+mod backup_event;
 mod base_backup;
 mod byte_string;
+mod c_struct;
 mod connection;
 mod control_file;
 mod data_path;
@@ -9,6 +11,7 @@ mod dsn;
 mod error;
 mod files;
 mod history;
+mod limits;
 mod manifest;
 mod postmaster;
 mod recovery;
@@ -20,16 +23,19 @@ mod wal_record;
 mod wal_scanner;
 mod wal_stream;
 
-pub use base_backup::{BackupEnd, BackupEvent, BaseBackup, BaseBackupOptions, Tablespace};
+pub use backup_event::{BackupEnd, BackupEvent};
+pub use base_backup::{BaseBackup, BaseBackupOptions, Tablespace};
 pub use connection::{Connection, Row, Rows};
+pub use control_file::CONTROL_FILE;
 pub use data_path::DataPath;
 pub use dsn::Dsn;
 pub use error::{Error, Result, ServerError};
 pub use history::History;
+pub use limits::Limits;
 pub use manifest::amend_manifest;
 pub use postmaster::{Postmaster, PostmasterState};
 pub use recovery::{
-    Neutralised, Prepared, RecoveryPlan, Settings, Stop, override_settings, parse_buffers,
+    Neutralised, Prepared, RecoveryPlan, Settings, override_settings, parse_buffers,
     prepare_recovery,
 };
 pub use replication::{Replication, Server};

@@ -8,6 +8,7 @@ use crate::{
 };
 
 const SUPPORTED_MAJORS: std::ops::RangeInclusive<u32> = 14..=18;
+pub(crate) const UNDEFINED_FILE: &str = "58P01";
 
 /// What a server said of itself when the session began.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,7 +93,7 @@ impl Replication {
     }
 
     /// A setting's value as `SHOW` prints it. Like any error, a failure drops a temporary slot.
-    pub async fn show(&mut self, setting: &str) -> Result<String> {
+    pub async fn show<T: FromStr>(&mut self, setting: &str) -> Result<T> {
         show(&mut self.connection, setting).await
     }
 
@@ -108,7 +109,13 @@ impl Replication {
             return History::parse(timeline, b"");
         }
         let command = format!("TIMELINE_HISTORY {timeline}");
-        let file = self.connection.query_one(&command).await?;
+        let file = match self.connection.query_one(&command).await {
+            // The server runs without it.
+            Err(error) if error.code() == Some(UNDEFINED_FILE) => {
+                return Err(Error::MissingHistory { timeline });
+            }
+            file => file?,
+        };
         History::parse(timeline, file.bytes(1).unwrap_or_default())
     }
 

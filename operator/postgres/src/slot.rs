@@ -2,10 +2,12 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Connection, Error, Lsn, Replication, Result};
+use crate::{Connection, Error, Lsn, Replication, Result, Timeline, WalStream};
 
 const DUPLICATE_OBJECT: &str = "42710";
 const UNDEFINED_OBJECT: &str = "42704";
+const NOT_SUPPORTED: &str = "0A000";
+const WRONG_STATE: &str = "55000";
 const FIRST_MAJOR_THAT_READS_SLOTS: u32 = 15;
 
 /// A name that the server accepts, which is safe to put between quotes of either kind.
@@ -26,6 +28,13 @@ impl FromStr for SlotName {
     }
 }
 
+impl SlotName {
+    fn is_logical(&self) -> Error {
+        let slot = self.to_string();
+        Error::LogicalSlot { slot }
+    }
+}
+
 impl fmt::Display for SlotName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -38,7 +47,10 @@ impl Replication {
         // Before 15 that cannot be asked, and the first acknowledgement revives the slot.
         if self.server.major >= FIRST_MAJOR_THAT_READS_SLOTS {
             let command = format!("READ_REPLICATION_SLOT \"{slot}\"");
-            let found = self.connection.query_one(&command).await?;
+            let found = match self.connection.query_one(&command).await {
+                Err(error) if error.code() == Some(NOT_SUPPORTED) => return Err(slot.is_logical()),
+                found => found?,
+            };
             match (found.bytes(0), found.bytes(1)) {
                 (Some(_), Some(_restart)) => return Ok(()),
                 (Some(_), None) => drop(self.drop_slot(slot).await?),
@@ -49,6 +61,28 @@ impl Replication {
         match self.connection.execute(&command).await {
             Err(error) if error.code() == Some(DUPLICATE_OBJECT) => Ok(()),
             outcome => outcome,
+        }
+    }
+
+    /// Streams over a second session, which holds the slot.
+    pub async fn stream_through(
+        &mut self,
+        slot: &SlotName,
+        timeline: Timeline,
+        start: Lsn,
+    ) -> Result<WalStream> {
+        let second = self.connect_again().await?;
+        match second.stream_wal(Some(&slot.0), timeline, start).await {
+            Err(error) if error.code() == Some(WRONG_STATE) => {
+                if self.server.major < FIRST_MAJOR_THAT_READS_SLOTS {
+                    return Err(slot.is_logical());
+                }
+                // Nothing else tells of a slot that was given up for being idle. The next call of
+                // `ensure_slot` makes another.
+                self.drop_slot(slot).await?;
+                Err(error)
+            }
+            stream => stream,
         }
     }
 
@@ -69,7 +103,7 @@ impl Replication {
             let words = words.filter(|word| !word.is_empty());
             words.map(str::to_lowercase).collect()
         };
-        let listed = words(&self.show("synchronous_standby_names").await?);
+        let listed = words(&self.show::<String>("synchronous_standby_names").await?);
         let name = self.connection.parameter("application_name");
         let is_listed = |word: &String| listed.contains(word);
         let is_named = words(name.unwrap_or_default()).iter().all(is_listed);
@@ -78,13 +112,21 @@ impl Replication {
 }
 
 impl Connection {
-    /// Drops the slot if the server has given it up.
-    pub async fn drop_slot_if_lost(&mut self, slot: &SlotName) -> Result<()> {
+    /// Drops the slot if the server has given it up, and refuses a logical one.
+    pub async fn examine_slot(&mut self, slot: &SlotName) -> Result<()> {
         let sql = format!(
-            "SELECT pg_catalog.pg_drop_replication_slot(slot_name) FROM pg_catalog.pg_replication_slots \
-             WHERE slot_name OPERATOR(pg_catalog.=) '{slot}' AND wal_status OPERATOR(pg_catalog.=) 'lost'"
+            "SELECT slot_type, wal_status FROM pg_catalog.pg_replication_slots \
+             WHERE slot_name OPERATOR(pg_catalog.=) '{slot}'"
         );
-        self.execute(&sql).await
+        let found = self.query(&sql).await?.next().await?;
+        match found.as_ref().map(|row| (row.bytes(0), row.bytes(1))) {
+            Some((Some(b"logical"), _)) => Err(slot.is_logical()),
+            Some((_, Some(b"lost"))) => {
+                let sql = format!("SELECT pg_catalog.pg_drop_replication_slot('{slot}')");
+                self.execute(&sql).await
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Moves a slot that no session is using.

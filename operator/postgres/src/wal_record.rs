@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::control_file::field;
-use crate::{Error, Lsn, Result, WalSegmentSize};
+use crate::c_struct::field;
+use crate::{Error, Limits, Lsn, Result, WalSegmentSize};
 
 pub(crate) const RECORD_HEADER: usize = 24;
 /// Enough of a record's start to hold all that is read of it.
@@ -14,11 +14,18 @@ pub(crate) const EPOCH_MICROS: i64 = 946_684_800_000_000;
 
 /// Resource managers with one of their operations.
 const XLOG_SWITCH: (u8, u8) = (0, 0x40);
+const PARAMETER_CHANGE: (u8, u8) = (0, 0x60);
 const RESTORE_POINT: (u8, u8) = (0, 0x70);
 const TABLESPACE_CREATE: (u8, u8) = (5, 0x00);
 const TRANSACTION: u8 = 1;
-const COMMITS: [u8; 2] = [0x00, 0x30];
 const TRANSACTION_OPERATION: u8 = 0x70;
+const COMMIT: u8 = 0x00;
+const PREPARE: u8 = 0x10;
+const COMMIT_PREPARED: u8 = 0x30;
+const ROLLBACK_PREPARED: u8 = 0x40;
+/// Places in the data of a `PREPARE` and of a `PARAMETER_CHANGE`.
+const PREPARED_AT: usize = 16;
+const WAL_LEVEL_AT: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WalRecord {
@@ -33,8 +40,12 @@ pub struct WalRecord {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// By the server's clock.
+    /// By the server's clock. Each step of a two-phase commit counts, since each is promised to last.
     Commit(Timestamp),
+    /// The server was started with other settings.
+    Restart(Limits),
+    /// With `wal_level = minimal`, which no recovery can pass.
+    RestartUnlogged,
     RestorePoint(String),
     /// Replaying it writes to the path that the tablespace has at the source.
     CreateTablespace,
@@ -70,16 +81,27 @@ fn main_data_at(record: &[u8]) -> Option<usize> {
 impl WalRecord {
     /// `head` is the record's first bytes, without page headers.
     pub(crate) fn parse(start: Lsn, end: Lsn, head: &[u8]) -> Self {
-        let data = || head.get(main_data_at(head)?..)?.split_first_chunk();
+        let data = main_data_at(head).and_then(|at| head.get(at..));
+        let data = data.unwrap_or_default();
+        let commit = |time_at: usize| {
+            let micros = i64::from_ne_bytes(*data.get(time_at..)?.first_chunk()?);
+            server_time(micros).map(Effect::Commit)
+        };
         let effect = match operation(head) {
             TABLESPACE_CREATE => Some(Effect::CreateTablespace),
-            RESTORE_POINT => data().map(|(_time, name): (&[u8; 8], _)| {
+            RESTORE_POINT => data.get(size_of::<i64>()..).map(|name| {
                 let name = name.split(|byte| *byte == 0).next().unwrap_or_default();
                 Effect::RestorePoint(String::from_utf8_lossy(name).into())
             }),
-            (TRANSACTION, info) if COMMITS.contains(&(info & TRANSACTION_OPERATION)) => data()
-                .and_then(|(time, _)| server_time(i64::from_ne_bytes(*time)))
-                .map(Effect::Commit),
+            PARAMETER_CHANGE => match data.get(WAL_LEVEL_AT..) {
+                Some([0, 0, 0, 0, ..]) => Some(Effect::RestartUnlogged),
+                _ => Limits::read(data).map(Effect::Restart),
+            },
+            (TRANSACTION, info) => match info & TRANSACTION_OPERATION {
+                COMMIT | COMMIT_PREPARED | ROLLBACK_PREPARED => commit(0),
+                PREPARE => commit(PREPARED_AT),
+                _ => None,
+            },
             _ => None,
         };
         Self {

@@ -1,6 +1,6 @@
 //! Finds the records in a stream of WAL, reading only their first bytes.
 
-use crate::control_file::field;
+use crate::c_struct::field;
 use crate::wal_record::{RECORD_HEAD, RECORD_HEADER, is_switch};
 use crate::{Error, Lsn, Result, WalGeometry, WalRecord};
 

@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval, sleep, timeout};
 
 use crate::connection::{Endpoint, Purpose, tag};
-use crate::replication::quote_identifier;
+use crate::replication::{UNDEFINED_FILE, quote_identifier};
 use crate::wal_record::{EPOCH_MICROS, server_time};
 use crate::{Error, History, Lsn, Replication, Result, Row, Timeline};
 
@@ -21,7 +21,6 @@ const LONGEST_STATUS_INTERVAL: Duration = Duration::from_secs(5);
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 const SHUTDOWN_PROBE_INTERVAL: Duration = Duration::from_secs(3);
 
-const UNDEFINED_FILE: &str = "58P01";
 const CANNOT_CONNECT_NOW: &str = "57P03";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,7 +83,8 @@ impl Replication {
         timeline: Timeline,
         start: Lsn,
     ) -> Result<WalStream> {
-        let mut status_timer = interval(status_interval(&self.show("wal_sender_timeout").await?));
+        let server_timeout: String = self.show("wal_sender_timeout").await?;
+        let mut status_timer = interval(status_interval(&server_timeout));
         status_timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
         let (acknowledger, stored) = mpsc::channel(QUEUED_EVENTS);

@@ -142,7 +142,7 @@ impl Baseline {
             let blocks = self.groups.get_or_insert_async(&group, read).await?;
             let chunks = blocks
                 .get(number as usize % GROUP_BLOCKS)
-                .map(StoredBlock::decode);
+                .map(|block| block.decode(self.files.stored().totals.bytes));
             let chunks = self.tolerate(chunks.transpose())?.into_iter().flatten();
             Ok(Arc::new(
                 chunks

@@ -9,7 +9,10 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     BlobRef, Chunk, Error, FileSetRef, ObjectId, PackUse, ReadPlan, Repository, Result,
-    format::block::{MAX_ROOT_BYTES, Root, decode_block, unpack_value},
+    format::{
+        block::{MAX_ROOT_BYTES, Root, decode_block},
+        value::unpack_value,
+    },
 };
 
 /// Blocks are fetched in groups of this many.
@@ -42,6 +45,11 @@ impl FileSet {
 
     pub fn stored(&self) -> &FileSetRef {
         &self.stored
+    }
+
+    /// The error for an index that can be read but makes no sense.
+    pub fn damaged(&self, fault: String) -> Error {
+        Error::damaged(self.stored.root.object, fault)
     }
 
     /// The blob that only a later backup reads.
@@ -77,9 +85,10 @@ impl FileSet {
         lanes: usize,
     ) -> impl Stream<Item = Result<Chunk>> + Send + 'static + use<> {
         let files = self.clone();
-        let lane = |blocks: &[StoredBlock]| {
+        let longest = self.stored.totals.bytes;
+        let lane = move |blocks: &[StoredBlock]| {
             stream::iter(Vec::from(blocks))
-                .map(|block| block.decode())
+                .map(move |block| block.decode(longest))
                 .map_ok(|chunks| stream::iter(chunks).map(Ok))
                 .try_flatten()
         };
@@ -126,8 +135,13 @@ pub(crate) struct StoredBlock {
 }
 
 impl StoredBlock {
-    pub fn decode(&self) -> Result<Vec<Chunk>> {
-        decode_block(&self.content).ok_or_else(|| malformed(&self.blob))
+    /// A restore would give a file as much of the disk as it claims, so none may pass `longest`.
+    pub fn decode(&self, longest: u64) -> Result<Vec<Chunk>> {
+        let is_plausible =
+            |chunks: &Vec<Chunk>| chunks.iter().all(|it| it.extent.file_len <= longest);
+        decode_block(&self.content)
+            .filter(is_plausible)
+            .ok_or_else(|| malformed(&self.blob))
     }
 }
 

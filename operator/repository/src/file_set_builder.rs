@@ -11,9 +11,10 @@ use crate::{
     BlobRef, Chunk, Encoded, Error, FileSetRef, ObjectId, ObjectKind, Pack, PackUse, Result, Run,
     RunId, Totals,
     format::{
-        block::{Root, chunk_key, encode_block, pack_value},
+        block::{Root, chunk_key, encode_block},
         pack::PackBuilder,
         seal::ObjectBuilder,
+        value::pack_value,
     },
     upload::Uploads,
 };

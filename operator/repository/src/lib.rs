@@ -26,7 +26,7 @@ pub use self::{
         codec::{Decoder, Encoded, Encoder, Known},
         key::Passphrase,
         manifest::{BackupId, Cluster, FileSetRef, HotSetRef, Manifest, Tablespace, Totals},
-        object::{BlobRef, ObjectId, ObjectKind, RunId},
+        object::{BlobRef, ObjectId, ObjectKind, RunId, unfinished},
         pack::Pack,
         piece::{PieceBuilder, PieceDecoder, PieceHeader},
         reel::{Commit, Record, Reel, Tip},

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::{Commit, Error, ObjectId, PieceHeader, Reel, Repository, Result, Tip};
+use crate::{Commit, Error, ObjectId, PieceHeader, Reel, Repository, Result, Tip, unfinished};
 
 const LOOKUPS_AT_ONCE: usize = 32;
 /// Nearly every header lies within this.
@@ -23,7 +23,7 @@ impl<'a> Pieces<'a> {
     pub async fn find(repository: &'a Repository, reel: &'a Reel) -> Result<Self> {
         let store = repository.store();
         let listing = store.list(&format!("wal/{}", reel.id)).await?;
-        let whole = listing.iter().filter(|it| !it.name.contains('#'));
+        let whole = listing.iter().filter(|it| unfinished(&it.name).is_none());
         let listed: BTreeMap<_, _> = whole
             .filter_map(|it| Some((ObjectId::from_name(&it.name)?.number, it.bytes)))
             .filter(|(number, _)| *number < Reel::MAX_PIECES)

@@ -12,10 +12,12 @@ use crate::{
     Catalog, Error, Result, Store,
     format::{
         VERSION,
-        block::{MAX_ROOT_BYTES, compress, decompress},
+        block::MAX_ROOT_BYTES,
         key::{WrappedKey, random},
         seal::{Seal, Sealer, TAG_BYTES},
+        value::{compress, decompress},
     },
+    unfinished,
 };
 
 const DIRECTORY: &str = "catalog";
@@ -42,13 +44,8 @@ fn name(number: u64) -> String {
 }
 
 fn number(name: &str) -> Option<u64> {
-    name.rsplit('/')
-        .next()?
-        .split('#')
-        .next()?
-        .parse::<u32>()
-        .ok()
-        .map(u64::from)
+    let (_, digits) = unfinished(name).unwrap_or(name).rsplit_once('/')?;
+    digits.parse::<u32>().ok().map(u64::from)
 }
 
 fn seal(sealer: Sealer, number: u64, header: &[u8]) -> Seal {
@@ -115,7 +112,9 @@ impl Version {
     pub async fn newest(store: &Store) -> Result<Option<Self>> {
         for _ in 0..ATTEMPTS {
             let listed = store.list(DIRECTORY).await?;
-            let whole = listed.iter().filter(|entry| !entry.name.contains('#'));
+            let whole = listed
+                .iter()
+                .filter(|entry| unfinished(&entry.name).is_none());
             let start = whole.filter_map(|entry| number(&entry.name)).max();
             let mut last = start.unwrap_or(0);
             while store.size(&name(last + 1)).await?.is_some() {
@@ -160,7 +159,10 @@ impl Version {
 
     /// Deletes what killed writes of the versions up to `newest` have left in a directory.
     pub async fn delete_unfinished(store: &Store, newest: u64) -> Result<()> {
-        delete_listed(store, |name, number| name.contains('#') && number <= newest).await
+        delete_listed(store, |name, number| {
+            unfinished(name).is_some() && number <= newest
+        })
+        .await
     }
 }
 

@@ -101,7 +101,8 @@ fn settings_and_backup_manifests() {
         major: 17,
         standby: None,
         timeline: None,
-        stop: None,
+        last_record: None,
+        later_limits: Default::default(),
         makes_tablespace: false,
         control_file: &control_file,
     };

@@ -24,6 +24,7 @@ pub(super) struct Recorder {
     piece: PieceBuilder,
     /// Nothing is stored until the source has repeated this record.
     expected: Option<Record>,
+    continues: bool,
     unsaved_since: Option<Instant>,
     /// There is no new WAL, but the archive is known to cover more time.
     has_news: bool,
@@ -47,6 +48,7 @@ impl Recorder {
             piece: PieceBuilder::new(reel.start),
             reel,
             expected: start.after,
+            continues: start.continues,
             unsaved_since: None,
             has_news: false,
             last_cut: None,
@@ -55,12 +57,13 @@ impl Recorder {
 
     pub fn accept(&mut self, start: Lsn, bytes: &[u8]) -> Result<()> {
         let Self {
+            reel,
             tip,
             piece,
             expected,
             ..
         } = self;
-        let mut differs = false;
+        let (mut differs, mut is_unlogged) = (false, false);
         let scanned = self.scanner.feed(start, bytes, |found| {
             let WalRecord {
                 start,
@@ -77,12 +80,16 @@ impl Recorder {
             };
             match expected.take() {
                 Some(expected) => differs = record != expected,
-                None => note(tip, piece, record, found.effect.as_ref()),
+                None if found.effect == Some(Effect::RestartUnlogged) => is_unlogged = true,
+                None => note(reel, tip, piece, record, found.effect.as_ref()),
             }
             tip.last_record = Some(record);
         });
         if differs || (scanned.is_err() && self.expected.is_some()) {
             return Err(Error::Rewound);
+        }
+        if is_unlogged && self.continues {
+            return Err(Error::Unlogged);
         }
         scanned?;
         let known = self.piece.end().0.saturating_sub(start.0) as usize;
@@ -146,7 +153,13 @@ impl Recorder {
     }
 }
 
-fn note(tip: &mut Tip, piece: &mut PieceBuilder, record: Record, effect: Option<&Effect>) {
+fn note(
+    reel: &mut Reel,
+    tip: &mut Tip,
+    piece: &mut PieceBuilder,
+    record: Record,
+    effect: Option<&Effect>,
+) {
     match effect {
         Some(&Effect::Commit(time)) => {
             piece.note(Commit {
@@ -162,6 +175,7 @@ fn note(tip: &mut Tip, piece: &mut PieceBuilder, record: Record, effect: Option<
         }
         Some(Effect::RestorePoint(name)) => tip.restore_points.push((name.clone(), record)),
         Some(Effect::CreateTablespace) => tip.tablespaces.push(record),
-        None => {}
+        Some(&Effect::Restart(limits)) => reel.limits = reel.limits.covering(limits),
+        Some(Effect::RestartUnlogged) | None => {}
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use pgthaw_postgres::{
-    Acknowledger, History, Lsn, Replication, Server, Timeline, WalEvent, WalStream,
+    Acknowledger, History, Limits, Lsn, Replication, Server, Timeline, WalEvent, WalStream,
 };
 use pgthaw_repository::{Catalog, Cluster, Reel, Repository, RunId, Tip};
 use tokio::{
@@ -22,14 +22,13 @@ use super::{
     start::{self, Start},
     stopped,
 };
-use crate::{Error, Result, backup::lineage, survey::Survey};
+use crate::{Error, Result, lineage, survey::Survey};
 
 const CONTROL_INTERVAL: Duration = Duration::from_secs(1);
 const CONTROL_PATIENCE: Duration = Duration::from_secs(30);
 /// A stopping server ends its idle sessions first, and then streams its last WAL.
 const DRAIN: Duration = Duration::from_secs(5);
-/// An asynchronous commit is flushed within three times `wal_writer_delay`.
-const FLUSH_MARGIN: SignedDuration = SignedDuration::from_secs(1);
+const LEAST_FLUSH_MARGIN: SignedDuration = SignedDuration::from_secs(1);
 
 pub(super) struct Session<'a> {
     pub repository: &'a Repository,
@@ -88,7 +87,7 @@ impl Session<'_> {
                 {
                     tracing::warn!("the source has removed its WAL at {lsn}, which leaves a gap");
                 }
-                Err(error @ Error::Rewound) => {
+                Err(error @ (Error::Rewound | Error::Unlogged)) => {
                     tracing::warn!("{error}");
                     return self
                         .archive(&mut source, Start::now(&server), Some(Timestamp::now()))
@@ -138,6 +137,7 @@ impl Session<'_> {
             start: start.lsn,
             opened_at: Timestamp::now(),
             rewound_at,
+            limits: Limits::default(),
             closed: None,
         };
         let mut stream = source
@@ -159,7 +159,9 @@ impl Session<'_> {
             drop(stream);
             let is_sound = !matches!(
                 outcome,
-                Err(Error::Rewound | Error::Postgres(pgthaw_postgres::Error::InvalidWal { .. }))
+                Err(Error::Rewound
+                    | Error::Unlogged
+                    | Error::Postgres(pgthaw_postgres::Error::InvalidWal { .. }))
             );
             if is_sound && recorder.is_due(Duration::ZERO) {
                 let _ = uploads.send(recorder.cut(self.repository.keys())).await;
@@ -222,11 +224,14 @@ impl Session<'_> {
                     .await?;
             }
             let (clock, now) = (notes.clock.take(), Timestamp::now());
+            // An asynchronous commit is flushed within three times this.
+            let delay: SignedDuration = source.control.show("wal_writer_delay").await?;
+            let margin = delay.saturating_mul(3).max(LEAST_FLUSH_MARGIN);
             let (current, end) = source.control.position().await?;
             // A standby cannot know that its primary has been idle.
             if current == timeline
                 && !source.control.server().in_recovery
-                && let Some(time) = clock.and_then(|clock| clock.checked_sub(FLUSH_MARGIN).ok())
+                && let Some(time) = clock.and_then(|clock| clock.checked_sub(margin).ok())
             {
                 notes.coverage.set(Some((end, time)));
             }
@@ -258,11 +263,14 @@ impl Session<'_> {
 
     /// One piece at a time, so that a kill leaves no hole.
     async fn store(&self, mut queue: mpsc::Receiver<Upload>, notes: &Notes) -> Result<()> {
-        let mut last = None;
+        let (mut last, mut listed_limits) = (None, Limits::default());
         while let Some(Upload { reel, tip, content }) = queue.recv().await {
             if tip.pieces == 1 {
                 self.enter(last.as_ref(), Some(&reel)).await?;
+            } else if reel.limits != listed_limits {
+                self.enter(None, Some(&reel)).await?;
             }
+            listed_limits = reel.limits;
             let name = reel.piece(tip.pieces - 1).to_string();
             self.repository.store().put(&name, content).await?;
             notes.stored.set(tip.last_record.map(|record| record.start));
@@ -287,6 +295,9 @@ impl Session<'_> {
             for reel in &mut catalog.reels {
                 if let Some((_, tip)) = closed.filter(|(id, _)| *id == reel.id) {
                     reel.closed = Some(tip.clone());
+                }
+                if let Some(opened) = opened.filter(|it| it.id == reel.id) {
+                    reel.limits = opened.limits;
                 }
             }
             let is_new = |new: &&Reel| catalog.reels.iter().all(|reel| reel.id != new.id);

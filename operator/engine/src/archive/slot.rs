@@ -8,8 +8,6 @@ use pgthaw_repository::{Catalog, Repository, Store};
 use super::Options;
 use crate::{Error, Result};
 
-const SLOT_INVALID: &str = "55000";
-
 fn default_name(catalog: &Catalog) -> Result<SlotName> {
     Ok(format!("pgthaw_archive_{}", catalog.id().simple()).parse()?)
 }
@@ -44,7 +42,9 @@ impl Slot {
             .slot
             .clone()
             .map_or_else(|| default_name(catalog), Ok)?;
-        if !options.accept_unbounded_slot && control.show("max_slot_wal_keep_size").await? == "-1" {
+        if !options.accept_unbounded_slot
+            && control.show::<String>("max_slot_wal_keep_size").await? == "-1"
+        {
             return Err(Error::UnboundedSlot);
         }
         let mut sql = None;
@@ -57,7 +57,7 @@ impl Slot {
             })?);
         }
         if let Some(sql) = &mut sql {
-            sql.drop_slot_if_lost(&name).await?;
+            sql.examine_slot(&name).await?;
         }
         control.ensure_slot(&name).await?;
         Ok(Self { name, sql })
@@ -69,22 +69,14 @@ impl Slot {
         timeline: Timeline,
         from: Lsn,
     ) -> Result<WalStream> {
-        // SQL cannot move a slot that a stream is using.
-        let name = self.sql.is_none().then(|| self.name.to_string());
-        let stream = control
-            .connect_again()
-            .await?
-            .stream_wal(name.as_deref(), timeline, from)
-            .await;
-        // Nothing else tells of a slot that was given up for being idle. The next session makes another.
-        if name.is_some()
-            && stream
-                .as_ref()
-                .is_err_and(|error| error.code() == Some(SLOT_INVALID))
-        {
-            control.drop_slot(&self.name).await?;
-        }
-        Ok(stream?)
+        Ok(match self.sql {
+            None => control.stream_through(&self.name, timeline, from).await?,
+            // SQL cannot move a slot that a stream is using.
+            Some(_) => {
+                let second = control.connect_again().await?;
+                second.stream_wal(None, timeline, from).await?
+            }
+        })
     }
 
     pub async fn advance(

@@ -11,11 +11,17 @@ pub(super) struct Start {
     pub lsn: Lsn,
     /// The archive's last record, which the source must repeat exactly.
     pub after: Option<Record>,
+    /// Whether its WAL is to continue a backup's or the archive's.
+    pub continues: bool,
 }
 
 impl Start {
     pub fn at(lsn: Lsn) -> Self {
-        Self { lsn, after: None }
+        Self {
+            lsn,
+            after: None,
+            continues: true,
+        }
     }
 
     pub fn stream_from(&self) -> Lsn {
@@ -24,7 +30,10 @@ impl Start {
 
     /// The source always has this.
     pub fn now(server: &Server) -> Self {
-        Self::at(server.wal_segment_size.segment_start(server.flush_lsn))
+        Self {
+            continues: false,
+            ..Self::at(server.wal_segment_size.segment_start(server.flush_lsn))
+        }
     }
 }
 
@@ -39,6 +48,7 @@ pub(super) fn resumption(line: &Line) -> Option<Start> {
     Some(Start {
         lsn: archived.end_of(record),
         after: Some(record),
+        continues: true,
     })
 }
 

@@ -2,19 +2,20 @@
 
 mod files;
 mod hot_set;
-pub(crate) mod lineage;
+mod slot;
 mod wal;
 
 use std::sync::Arc;
 
+use futures::future::try_join;
 use jiff::Timestamp;
 use pgthaw_postgres::{BaseBackupOptions, Dsn, Lsn, Replication, SystemId};
 use pgthaw_repository::{
     BackupId, Baseline, Catalog, Cluster, FileSet, Generation, Manifest, Repository, Store,
 };
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
-use crate::{Encoders, Error, Ingest, Progress, Resources, Result};
+use crate::{Encoders, Error, Ingest, Progress, Resources, Result, lineage};
 
 pub struct Options {
     pub source: Dsn,
@@ -155,16 +156,21 @@ async fn take(
         Ok((ingest.finish().await?, end, wal_end, tablespaces, hot_set))
     };
     let wal_ingest = Ingest::new(&encoders, None, options.resources.jobs.div_ceil(4));
+    let (tell_received, received) = watch::channel(start_lsn);
+    let move_slot = slot::follow(&same_server, stream.acknowledger(), received, segment_size);
     let store_wal = wal::store(
         stream,
         start_history,
         start_lsn,
         &server,
         stop_known,
+        tell_received,
         wal_ingest,
     );
-    let ((data, end, wal_end, tablespaces, hot_set), wal) =
-        tokio::try_join!(store_files, store_wal)?;
+    let ((data, end, wal_end, tablespaces, hot_set), wal) = tokio::select! {
+        stored = try_join(store_files, store_wal) => stored?,
+        never = move_slot => never,
+    };
 
     Ok(Manifest {
         id,

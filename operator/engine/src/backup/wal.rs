@@ -5,7 +5,7 @@ use pgthaw_postgres::{
     WalStream,
 };
 use pgthaw_repository::FileSetRef;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use crate::{Error, Ingest, Result};
 
@@ -29,6 +29,7 @@ pub async fn store(
     start: Lsn,
     server: &Server,
     mut stop_known: oneshot::Receiver<Stop>,
+    received: watch::Sender<Lsn>,
     ingest: Ingest,
 ) -> Result<StoredWal> {
     let segment_size = server.wal_segment_size;
@@ -58,6 +59,7 @@ pub async fn store(
                         }
                     })?;
                     segments.append(start, &bytes).await?;
+                    received.send_replace(segments.next);
                 }
                 WalEvent::Switched { history, at } => {
                     scanner.switch_at(at);

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use futures::future::try_join_all;
-use pgthaw_postgres::{Connection, Dsn, Lsn, Postmaster, Row, SystemId};
+use pgthaw_postgres::{Connection, Dsn, Lsn, Postmaster, SystemId};
 use pgthaw_repository::Manifest;
 
 use super::{Finding, Options};
@@ -11,9 +11,13 @@ use super::{Finding, Options};
 const READER: &str = "pgthaw_drill";
 const MAX_SESSIONS: usize = 8;
 /// The role `replica` keeps the database's own event triggers from running.
-const SESSION: &str =
-    "SET search_path = pg_catalog, pg_temp; SET statement_timeout = 0; SET jit = off;
+const SESSION: &str = "SET search_path = pg_catalog, pg_temp; SET jit = off;
     SET default_transaction_read_only = off; SET session_replication_role = replica";
+/// Recovery gives prepared transactions their locks back, for which the checks would wait for ever.
+const ROLLBACKS: &str = "SELECT format('ROLLBACK PREPARED %L', gid) FROM pg_prepared_xacts WHERE database = current_database()";
+/// One that `pg_upgrade` carried over may be too old to check tables.
+const INSTALL: &str =
+    "CREATE EXTENSION IF NOT EXISTS amcheck SCHEMA pg_catalog; ALTER EXTENSION amcheck UPDATE";
 /// A name, and a statement that gives a row or an error if that relation is corrupt.
 const CHECKS: &str = "
     SELECT c.oid::regclass, format(
@@ -50,7 +54,7 @@ pub(super) async fn run(
     }
     let mut relations = 0;
     let databases = "SELECT datname FROM pg_database WHERE datallowconn AND datconnlimit <> -2";
-    for row in all_rows(&mut session, databases).await? {
+    for row in session.query_all(databases).await? {
         relations += amcheck(&login, &row.parse::<String>(0)?, options.resources.jobs).await?;
     }
     if let Some(query) = &options.query {
@@ -80,30 +84,25 @@ impl Login<'_> {
         let mut session = self.connect(self.superuser, database).await.map_err(|error| {
             format!("cannot connect as {} to {database}; name the right superuser and database: {error}", self.superuser)
         })?;
+        session.lift_time_limits().await?;
         session.execute(SESSION).await?;
         Ok(session)
     }
 }
 
-async fn all_rows(session: &mut Connection, sql: &str) -> pgthaw_postgres::Result<Vec<Row>> {
-    let (mut rows, mut all) = (session.query(sql).await?, Vec::new());
-    while let Some(row) = rows.next().await? {
-        all.push(row);
-    }
-    Ok(all)
-}
-
 async fn amcheck(login: &Login<'_>, database: &str, jobs: usize) -> Result<usize, Finding> {
     let mut session = login.administer(database).await?;
-    session
-        .execute("CREATE EXTENSION IF NOT EXISTS amcheck SCHEMA pg_catalog")
-        .await?;
-    let checks = RefCell::new(all_rows(&mut session, CHECKS).await?);
+    for statement in session.query_all(ROLLBACKS).await? {
+        session.execute(&statement.parse::<String>(0)?).await?;
+    }
+    session.execute(INSTALL).await?;
+    let checks = RefCell::new(session.query_all(CHECKS).await?);
     let count = checks.borrow().len();
     let work = async |_| {
         let mut session = login.administer(database).await?;
         while let Some(check) = { checks.borrow_mut().pop() } {
-            let problem = match all_rows(&mut session, &check.parse::<String>(1)?)
+            let problem = match session
+                .query_all(&check.parse::<String>(1)?)
                 .await
                 .as_deref()
             {
@@ -134,12 +133,13 @@ async fn ask(
         "DELETE FROM pg_user_mapping;
          CREATE ROLE {READER} LOGIN BYPASSRLS IN ROLE pg_read_all_data;
          ALTER ROLE {READER} SET default_transaction_read_only = on;
-         ALTER ROLE {READER} SET statement_timeout = '1h';
          DO $$BEGIN EXECUTE format('GRANT CONNECT ON DATABASE %I TO {READER}', current_database()); END$$"
     );
     admin.execute(&prepare).await?;
     let mut reader = login.connect(READER, database).await?;
     let answer = async {
+        reader.lift_time_limits().await?;
+        reader.execute("SET statement_timeout = '1h'").await?;
         let mut rows = reader.query(query).await?;
         let first = rows.next().await?;
         while rows.next().await?.is_some() {}

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use pgthaw_repository::{
-    BackupId, BlobRef, Catalog, Manifest, ObjectId, PackUse, Repository, RunId,
+    BackupId, BlobRef, Catalog, Manifest, ObjectId, PackUse, Repository, RunId, unfinished,
 };
 
 use crate::{
@@ -111,8 +111,7 @@ impl Usage {
     }
 
     pub fn needs(&self, name: &str) -> bool {
-        let is_unfinished_write = name.contains('#');
-        !is_unfinished_write
+        unfinished(name).is_none()
             && ObjectId::from_name(name)
                 .is_none_or(|id| self.objects.contains(&id) || self.reels.contains(&id.run))
     }

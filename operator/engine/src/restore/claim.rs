@@ -8,14 +8,15 @@
 use std::{
     ffi::OsString,
     fs::{self, DirBuilder, File, Permissions, TryLockError},
-    io::{self, Read, Write},
+    io::{self, Read},
     os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
+use pgthaw_postgres::CONTROL_FILE;
 use pgthaw_repository::Manifest;
 
-use super::{CONTROL_FILE, Overwrite, layout::Layout, space};
+use super::{Overwrite, durable::sync_directory, layout::Layout, space};
 use crate::{Error, Result, error::At};
 
 pub(super) const MARKER: &str = "pgthaw.restoring";
@@ -29,6 +30,8 @@ pub(super) enum Found {
 
 pub(super) struct Claim {
     pub found: Found,
+    /// What the data directory's volume has beyond the restore's needs.
+    pub spare_bytes: u64,
     /// The data directory first.
     roots: Vec<PathBuf>,
     marker: File,
@@ -70,10 +73,11 @@ impl Claim {
                 require_empty(&root.path)?;
             }
         }
-        space::check(layout)?;
+        let spare_bytes = space::check(layout)?;
         make_directory(data_dir)?;
         let claim = Self {
             found,
+            spare_bytes,
             roots: layout.roots().map(|root| root.path.clone()).collect(),
             marker: marker.map_or_else(|| create_marker(data_dir), Ok)?,
             token: token.unwrap_or_default(),
@@ -247,23 +251,4 @@ fn make_directory(path: &Path) -> Result<()> {
         .mode(0o700)
         .create(path)
         .at("create", path)
-}
-
-/// The file appears whole or not at all, and survives a crash.
-pub(super) fn write_durably(path: &Path, content: &[u8]) -> Result<()> {
-    let directory = path.parent().unwrap_or(path);
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(directory)?;
-        file.write_all(content)?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(io::Error::from)
-    };
-    write().at("write", path)?;
-    sync_directory(directory)
-}
-
-fn sync_directory(path: &Path) -> Result<()> {
-    File::open(path)
-        .and_then(|directory| directory.sync_all())
-        .at("sync", path)
 }

@@ -1,67 +1,24 @@
-//! Finds which of a backup's pages a target already holds, and removes all else from it.
+//! Finds which of a backup's pages a target already holds.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    fs::{self, File},
-    io,
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{FileExt, MetadataExt},
-    },
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, fs::File, io, os::unix::fs::FileExt, path::Path};
 
 use futures::{Stream, StreamExt, TryStreamExt};
-use pgthaw_postgres::DataPath;
+use pgthaw_postgres::{CONTROL_FILE, DataPath};
 use pgthaw_repository::{Baseline, Chunk, Extent, FileSet, PAGE_BYTES, PageSet, Repository};
-use walkdir::{DirEntry, WalkDir, os::unix::MetadataExt as _};
 
-use super::{CONTROL_FILE, claim::MARKER, layout::Layout, outcome::RECEIPT, selection::Selection};
-use crate::{Error, Progress, Resources, Result, Wanted, error::At, workers::Workers};
+use super::{
+    layout::Layout,
+    patch::Patch,
+    selection::Selection,
+    walk::{self, Files},
+};
+use crate::{Error, Progress, Resources, Result, error::At, workers::Workers};
 
 /// Few enough to be hashed while they are still in the CPU's cache.
 const READ_PAGES: usize = 16;
 
-/// A chunk, with only the frames that hold pages which the target lacks.
-pub(super) struct Patch {
-    pub chunk: Chunk,
-    pub same: PageSet,
-}
-
-impl Wanted for Patch {
-    fn chunk(&self) -> &Chunk {
-        &self.chunk
-    }
-}
-
-impl Patch {
-    pub fn whole(chunk: Chunk) -> Self {
-        Self {
-            chunk,
-            same: PageSet::EMPTY,
-        }
-    }
-
-    /// The runs of bytes to write. An empty file has one, so that it is created.
-    pub fn runs(&self) -> Vec<std::ops::Range<usize>> {
-        let extent = &self.chunk.extent;
-        let mut runs = Vec::from_iter((extent.len == 0).then_some(0..0));
-        for page in (0..extent.pages())
-            .filter(|page| !self.same.contains(*page))
-            .map(|page| extent.page_range(page))
-        {
-            match runs.last_mut() {
-                Some(run) if run.end == page.start => run.end = page.end,
-                _ => runs.push(page),
-            }
-        }
-        runs
-    }
-}
-
 pub(super) struct Existing {
-    /// The plain files that are there, with their lengths in the backup if it has them.
-    files: HashMap<DataPath, Option<u64>>,
+    files: Files,
     /// For each chunk in turn, the pages that are there. A file, since there can be millions.
     same: File,
     pub same_bytes: u64,
@@ -77,33 +34,8 @@ impl Existing {
         resources: Resources,
         progress: &Progress,
     ) -> Result<Self> {
-        let (mut files, mut mount) = (HashMap::new(), None);
-        let directories: HashSet<_> = data.directories().iter().collect();
-        visit(layout, |path, entry| {
-            let is_wanted = path.as_ref().is_some_and(|it| directories.contains(it));
-            if entry.file_type().is_dir()
-                && !is_wanted
-                && entry.metadata()?.dev() != entry.path().join("..").metadata()?.dev()
-            {
-                mount = Some(entry.path().to_owned());
-                return Ok(false);
-            }
-            // Writing to a file with a second name would change that one too.
-            if entry.file_type().is_file() && entry.metadata()?.nlink() == 1 {
-                files.extend(path.map(|path| (path, None)));
-            }
-            Ok(true)
-        })?;
+        let mut files = walk::reusable_files(layout, data.directories())?;
         let data_dir = &layout.data.path;
-        if let Some(mount) = mount {
-            return Err(Error::CannotOverwrite {
-                path: data_dir.clone(),
-                why: format!(
-                    "another file system is mounted at {}; unmount it",
-                    mount.display()
-                ),
-            });
-        }
         let same = tempfile::tempfile_in(data_dir).at("write to", data_dir)?;
         let baseline = match Baseline::open(
             data.clone(),
@@ -189,7 +121,7 @@ impl Existing {
                 .read_exact_at(&mut same.0, (number * size_of::<PageSet>()) as u64)
                 .is_ok()
             {
-                patch.same = same;
+                (patch.same, patch.number) = (same, Some(number));
                 patch.chunk.retain_pages(|page| !same.contains(page));
             }
             Ok(patch)
@@ -198,27 +130,7 @@ impl Existing {
 
     /// Leaves only the backup's directories, and its files at no more than their lengths.
     pub fn remove_the_rest(&self, layout: &Layout, directories: &[DataPath]) -> Result<()> {
-        let directories: HashSet<_> = directories.iter().collect();
-        visit(layout, |path, entry| {
-            let wanted_len = path.as_ref().and_then(|path| *self.files.get(path)?);
-            if entry.file_type().is_dir() {
-                let is_wanted = path.is_some_and(|path| directories.contains(&path));
-                return if is_wanted {
-                    Ok(true)
-                } else {
-                    fs::remove_dir_all(entry.path()).map(|()| false)
-                };
-            }
-            match wanted_len {
-                Some(len) if entry.metadata()?.len() > len => File::options()
-                    .write(true)
-                    .open(entry.path())?
-                    .set_len(len)?,
-                Some(_) => {}
-                None => fs::remove_file(entry.path())?,
-            }
-            Ok(false)
-        })
+        walk::prune(layout, directories, &self.files)
     }
 }
 
@@ -246,43 +158,4 @@ fn same_pages(
         );
     }
     Ok(same.into_iter().collect())
-}
-
-/// Shows `each` everything in the target, with its path in a backup if it can have one, and enters
-/// a directory if that returns true. It follows no link.
-fn visit(
-    layout: &Layout,
-    mut each: impl FnMut(Option<DataPath>, &DirEntry) -> io::Result<bool>,
-) -> Result<()> {
-    let linked = layout
-        .linked
-        .iter()
-        .map(|(link, root)| (link.clone(), &root.path));
-    for (prefix, root) in linked
-        .chain([(PathBuf::new(), &layout.data.path)])
-        .filter(|(_, root)| root.exists())
-    {
-        let mut entries = WalkDir::new(root).min_depth(1).into_iter();
-        while let Some(entry) = entries.next() {
-            let entry = entry.at("read", root)?;
-            let path = prefix.join(entry.path().strip_prefix(root).unwrap_or(entry.path()));
-            let name = entry.file_name().to_string_lossy();
-            // Clusters of different versions can share a tablespace's directory.
-            let is_anothers = prefix.starts_with("pg_tblspc")
-                && !name.starts_with(&format!("PG_{}_", layout.major));
-            let is_spared = entry.depth() == 1
-                && (is_anothers || [MARKER, RECEIPT, "lost+found"].contains(&&*name));
-            let is_in_a_links_place = prefix.as_os_str().is_empty()
-                && layout.linked.iter().any(|(link, _)| path.starts_with(link));
-            let path = DataPath::new(path.as_os_str().as_bytes())
-                .ok()
-                .filter(|_| !is_in_a_links_place);
-            if (is_spared || !each(path, &entry).at("change", entry.path())?)
-                && entry.file_type().is_dir()
-            {
-                entries.skip_current_dir();
-            }
-        }
-    }
-    Ok(())
 }

@@ -4,13 +4,27 @@
 //! commit that an idle database never made, or take a short archive for a finished one.
 
 use jiff::Timestamp;
-use pgthaw_postgres::{Lsn, Stop};
+use pgthaw_postgres::{Lsn, WalGeometry};
 use pgthaw_repository::{Commit, Manifest, Pieces, Record, Repository};
 
 use crate::{
     Result,
     survey::{Archived, Leg, Line, Survey},
 };
+
+/// Where recovery ends.
+#[derive(Clone, Copy)]
+pub(super) enum Stop {
+    /// After the record that lies here.
+    After { start: Lsn, end: Lsn },
+    /// After the last record that starts before `lsn`, which only the WAL itself can tell.
+    Before {
+        lsn: Lsn,
+        /// The start of some earlier record, to read on from.
+        earlier: Option<Lsn>,
+        geometry: WalGeometry,
+    },
+}
 
 /// A place on the line of one reel.
 pub(super) struct Goal<'a> {
@@ -32,7 +46,10 @@ impl<'a> Goal<'a> {
         let end = on.end_of(record);
         Self {
             on,
-            stop: Some(Stop::After(record.start)),
+            stop: Some(Stop::After {
+                start: record.start,
+                end,
+            }),
             end,
             proven_to: end,
             last_commit: None,
@@ -128,7 +145,7 @@ impl<'a> Search<'a> {
         }
         Ok(Ok(Goal {
             on,
-            stop: last.map(|commit| Stop::After(commit.start)),
+            stop: last.map(|Commit { start, end, .. }| Stop::After { start, end }),
             end: last.map_or(Lsn(0), |commit| commit.end),
             proven_to,
             last_commit: last.map(|commit| commit.time),
@@ -187,7 +204,6 @@ impl<'a> Search<'a> {
         let Some((on, last)) = reaching.clone().find(has_it).or_else(|| reaching.next()) else {
             return Ok(Err(format!("the archive does not reach {lsn}")));
         };
-        // The server stops only on seeing a record at or after the position.
         for Leg { archived, range } in self.survey.line_of(&on.reel).legs {
             let has_passed = |record: Option<Record>| record.is_some_and(|it| it.start >= lsn);
             if range.end > lsn && range.start < on.tip.end && has_passed(archived.tip.last_record) {
@@ -195,7 +211,11 @@ impl<'a> Search<'a> {
                 let header = pieces.first_that(|tip| has_passed(tip.last_record)).await?;
                 let end = header.tip.last_record.map(|record| archived.end_of(record));
                 if let Some(end) = end.filter(|end| *end <= range.end) {
-                    let stop = Some(Stop::Before(lsn));
+                    let stop = Some(Stop::Before {
+                        lsn,
+                        earlier: header.commit_before.map(|commit| commit.start),
+                        geometry: archived.reel.geometry(),
+                    });
                     return Ok(Ok(Goal {
                         on,
                         stop,

@@ -1,31 +1,41 @@
 //! Restores a backup in one pass, into a directory that cannot start until it is whole.
 
 mod claim;
+mod durable;
 mod existing;
 mod goal;
+mod histories;
 mod hot_set;
 mod layout;
 mod outcome;
 mod overwrite;
+mod patch;
 mod place;
 mod plan;
 mod replay;
+mod segments;
 mod selection;
 mod space;
 mod standby;
+mod stash;
+mod walk;
 mod write;
 
-use std::time::Instant;
+use std::{path::Path, sync::Arc, time::Instant};
 
-use pgthaw_postgres::{DataPath, Prepared, RecoveryPlan, amend_manifest, prepare_recovery};
-use pgthaw_repository::Repository;
+use pgthaw_postgres::{
+    CONTROL_FILE, DataPath, Limits, Prepared, RecoveryPlan, amend_manifest, prepare_recovery,
+};
+use pgthaw_repository::{Manifest, Repository};
 
 use self::{
-    claim::{Claim, Found, write_durably},
+    claim::{Claim, Found},
+    durable::write_durably,
     hot_set::Handover,
     layout::Layout,
     outcome::RECEIPT,
     place::Placement,
+    segments::Segments,
 };
 pub use self::{
     layout::{Destination, Need},
@@ -35,9 +45,6 @@ pub use self::{
     replay::Replay,
 };
 use crate::{Progress, Resources, Result};
-
-/// The server refuses to start without it, so it is written last.
-const CONTROL_FILE: &str = "global/pg_control";
 
 pub struct Options {
     pub destination: Destination,
@@ -66,9 +73,9 @@ pub async fn run(
     let data_dir = &layout.data.path;
     let check_primary = async || match &plan.standby {
         Some(primary) => standby::check(primary, plan).await,
-        None => Ok(()),
+        None => Ok(Limits::default()),
     };
-    check_primary().await?;
+    let primarys_limits = check_primary().await?;
     progress.expect(plan.size_bytes());
     let mut placement =
         Placement::open(repository, backup, &layout, options.resources, progress).await?;
@@ -83,7 +90,7 @@ pub async fn run(
     if let Some(overwrite) = overwrite.filter(|_| claim.found == Found::Database) {
         let require_untouched = overwrite.watch(data_dir)?;
         placement.compare().await?;
-        placement.prove().await?;
+        placement.prove(claim.spare_bytes).await?;
         if let Some(replay) = replay {
             replay.prove(repository, options.resources).await?;
         }
@@ -97,17 +104,31 @@ pub async fn run(
         claim.begin(|_| Ok(()))?;
     }
     let mut placed = placement.write().await?;
+    let segments = Arc::new(Segments::new(data_dir, backup, plan.wal_end().0));
+    segments.add_histories(&plan.histories)?;
     if let Some(replay) = replay {
-        let pg_wal = data_dir.join("pg_wal");
         replay
-            .stage(repository, backup, &pg_wal, options.resources, progress)
+            .stage(repository, &segments, options.resources, progress)
             .await?;
         placed.add(replay);
         warnings.extend(replay.makes_tablespaces().then(|| {
             "a tablespace that was created after the backup goes inside pg_tblspc".to_owned()
         }));
     }
-    let (prepared, hot_set_pages) = configure(plan, &layout, options, &placed.control_file)?;
+    if let Some(primary) = &plan.standby {
+        standby::compare_wal(primary, plan, &segments).await?;
+    }
+    let replay = replay.as_ref();
+    let recovery = RecoveryPlan {
+        major: backup.cluster.major,
+        standby: plan.standby.as_ref(),
+        timeline: plan.pinned_timeline(),
+        last_record: replay.map_or(Ok(None), |it| it.settle(backup, &segments))?,
+        later_limits: primarys_limits.covering(replay.map(|it| it.limits).unwrap_or_default()),
+        makes_tablespace: replay.is_some_and(Replay::makes_tablespaces),
+        control_file: &placed.control_file,
+    };
+    let (prepared, hot_set_pages) = configure(data_dir, backup, &recovery, options.prewarm)?;
     warnings.extend(prepared.notes);
     warnings
         .iter()
@@ -121,7 +142,7 @@ pub async fn run(
     let written_bytes = placed.written_bytes + placed.control_file.len() as u64;
     let mut outcome = Outcome {
         backup: backup.id.clone(),
-        recovery: replay.as_ref().map(Recovery::from),
+        recovery: replay.map(Recovery::from),
         postgres_major: backup.cluster.major,
         data_directory: data_dir.clone(),
         size_bytes: placed.size_bytes,
@@ -147,6 +168,7 @@ pub async fn run(
             claim.sync()?;
         }
     }
+    // Last, since no server starts without it.
     write_durably(&data_dir.join(CONTROL_FILE), &placed.control_file)?;
     claim.release()?;
     Ok(outcome)
@@ -154,36 +176,19 @@ pub async fn run(
 
 /// Sets the copy up to recover and to be warmed. Also returns the size of its hot set.
 fn configure(
-    Plan {
-        backup,
-        replay,
-        standby,
-    }: &Plan,
-    layout: &Layout,
-    options: &Options,
-    control_file: &[u8],
+    data_dir: &Path,
+    backup: &Manifest,
+    recovery: &RecoveryPlan,
+    prewarm: bool,
 ) -> Result<(Prepared, Option<u64>)> {
-    let replay = replay.as_ref();
-    let end_timeline = replay.map_or(&backup.history, |it| &it.history).timeline();
-    let plan = RecoveryPlan {
-        major: backup.cluster.major,
-        standby: standby.as_ref(),
-        // The search for the latest timeline stops at the first number that has no history file.
-        timeline: (standby.is_none()
-            && (replay.is_some() || backup.start_timeline != end_timeline))
-            .then_some(end_timeline),
-        stop: replay.and_then(|it| it.stop),
-        makes_tablespace: replay.is_some_and(Replay::makes_tablespaces),
-        control_file,
-    };
-    let handover = Handover::begin(&layout.data.path, backup, options.prewarm)?;
-    let mut prepared = prepare_recovery(&layout.data.path, &plan)?;
-    let hot_set_pages = handover.finish(standby.is_some(), &mut prepared)?;
+    let handover = Handover::begin(data_dir, backup, prewarm)?;
+    let mut prepared = prepare_recovery(data_dir, recovery)?;
+    let hot_set_pages = handover.finish(recovery.standby.is_some(), &mut prepared)?;
     for setting in &prepared.neutralised {
         tracing::info!("neutralised {}: {}", setting.name, setting.reason);
     }
     // A source that was itself restored lists its receipt, which is not copied.
     prepared.changed.push(DataPath::new(RECEIPT)?);
-    amend_manifest(&layout.data.path, &prepared.changed)?;
+    amend_manifest(data_dir, &prepared.changed)?;
     Ok((prepared, hot_set_pages))
 }

@@ -6,11 +6,11 @@ use std::{
 };
 
 use jiff::Timestamp;
-use pgthaw_postgres::{Lsn, Stop, Timeline};
+use pgthaw_postgres::{CONTROL_FILE, Lsn, Timeline};
 use pgthaw_repository::BackupId;
 use serde::{Deserialize, Serialize};
 
-use super::{CONTROL_FILE, Replay, claim::write_durably};
+use super::{Replay, durable::write_durably, goal::Stop};
 use crate::{Result, error::At};
 
 pub(super) const RECEIPT: &str = "pgthaw.restored";
@@ -59,7 +59,7 @@ impl From<&Replay> for Recovery {
         Self {
             timeline: replay.history.timeline(),
             lsn: match replay.stop {
-                Some(Stop::Before(lsn)) => lsn,
+                Some(Stop::Before { lsn, .. }) => lsn,
                 _ => replay.range.end,
             },
             last_commit: replay.last_commit,

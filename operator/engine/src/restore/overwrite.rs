@@ -3,10 +3,10 @@
 use std::{fs, path::Path};
 
 use jiff::Timestamp;
-use pgthaw_postgres::{Postmaster, SystemId};
+use pgthaw_postgres::{CONTROL_FILE, Postmaster, SystemId};
 use pgthaw_repository::Manifest;
 
-use super::{CONTROL_FILE, layout::Layout, outcome::Receipt};
+use super::{layout::Layout, outcome::Receipt};
 use crate::{Error, Result, error::At};
 
 #[derive(Debug, Clone, Default)]

@@ -6,16 +6,14 @@ use std::{
 };
 
 use futures::{Stream, StreamExt, TryStreamExt};
+use pgthaw_postgres::CONTROL_FILE;
 use pgthaw_repository::{Extent, FileSet, Manifest, Repository};
 
 use super::{
-    CONTROL_FILE, Replay,
-    existing::{Existing, Patch},
-    layout::Layout,
-    selection::Selection,
+    Replay, existing::Existing, layout::Layout, patch::Patch, selection::Selection, stash::Stash,
     write::Writer,
 };
-use crate::{Arrived, Error, Extraction, Progress, Resources, Result, Traffic};
+use crate::{Arrived, Error, Extraction, Progress, Resources, Result, Traffic, error::At};
 
 pub(super) struct Placement<'a> {
     extraction: Extraction<'a>,
@@ -25,8 +23,9 @@ pub(super) struct Placement<'a> {
     data: FileSet,
     wal: FileSet,
     existing: Option<Existing>,
-    /// By `prove`.
-    fetched_bytes: u64,
+    /// What `prove` has kept, and what it moved.
+    stash: Option<Arc<Stash>>,
+    proved: Traffic,
 }
 
 pub(super) struct Placed {
@@ -68,7 +67,8 @@ impl<'a> Placement<'a> {
             data,
             wal,
             existing: None,
-            fetched_bytes: 0,
+            stash: None,
+            proved: Traffic::default(),
         })
     }
 
@@ -105,11 +105,22 @@ impl<'a> Placement<'a> {
         whole(&self.wal)
             .chain(data)
             .try_filter(|patch| ready(self.selection.wants(&patch.chunk.extent)))
+            .map_ok(|patch| match &self.stash {
+                Some(stash) => stash.supply(patch),
+                None => patch,
+            })
     }
 
-    /// Fetches and checks all that `write` will need, and keeps none of it.
-    pub async fn prove(&mut self) -> Result<()> {
-        let check = |patch: Patch, arrived: Arrived| {
+    /// Fetches and checks all that `write` will need. It keeps some, in at most half of `spare_bytes`.
+    pub async fn prove(&mut self, spare_bytes: u64) -> Result<()> {
+        let data_dir = &self.layout.data.path;
+        let stash = Arc::new(Stash::new(data_dir, spare_bytes / 2).at("write to", data_dir)?);
+        let keeper = Arc::clone(&stash);
+        let check = move |patch: Patch, arrived: Arrived| {
+            if let Some(at) = keeper.reserve(&patch) {
+                keeper.keep(&patch, at, arrived.rebuild(&patch.chunk)?);
+                return Ok(());
+            }
             for frame in &patch.chunk.frames {
                 arrived
                     .decoder
@@ -117,11 +128,8 @@ impl<'a> Placement<'a> {
             }
             Ok(())
         };
-        self.fetched_bytes = self
-            .extraction
-            .for_each(self.patches(1), check)
-            .await?
-            .fetched;
+        self.proved = self.extraction.for_each(self.patches(1), check).await?;
+        self.stash = Some(stash);
         Ok(())
     }
 
@@ -140,18 +148,20 @@ impl<'a> Placement<'a> {
         let write = {
             let (writer, control_file) = (Arc::clone(&writer), Arc::clone(&control_file));
             let (progress, selection) = (self.progress.clone(), self.selection);
-            let data = self.data.clone();
-            let longest = data.stored().totals.bytes + self.wal.stored().totals.bytes;
+            let (stash, data_dir) = (self.stash.clone(), self.layout.data.path.clone());
             move |patch: Patch, arrived: Arrived| {
                 let (runs, extent) = (patch.runs(), &patch.chunk.extent);
-                // It would be given that much of the disk.
-                if extent.file_len > longest {
-                    return Err(damaged(&data, format!("{} is too long", extent.path)));
-                }
                 if runs.is_empty() {
                     return Ok(());
                 }
-                let bytes = arrived.rebuild(&patch.chunk)?;
+                let bytes = match stash.as_ref().zip(patch.stashed_at) {
+                    Some((stash, at)) => {
+                        let bytes = arrived.room(extent.len);
+                        stash.unpack(&patch, at, bytes).at("read from", &data_dir)?;
+                        bytes
+                    }
+                    None => arrived.rebuild(&patch.chunk)?,
+                };
                 if extent.path.as_bytes() == CONTROL_FILE.as_bytes() {
                     control_file.get_or_init(|| bytes.to_vec());
                     return Ok(());
@@ -179,10 +189,11 @@ impl<'a> Placement<'a> {
             ..self.extraction
         };
         let mut traffic = extraction.for_each(patches, write).await?;
-        traffic.fetched += self.fetched_bytes;
+        traffic.fetched += self.proved.fetched;
+        traffic.needed = traffic.needed.max(self.proved.needed);
         let control_file = control_file.get().cloned();
-        let control_file = control_file
-            .ok_or_else(|| damaged(&self.data, format!("it lists no {CONTROL_FILE}")))?;
+        let control_file =
+            control_file.ok_or_else(|| self.data.damaged(format!("it lists no {CONTROL_FILE}")))?;
         Ok(Placed {
             size_bytes,
             reused_bytes: self.existing.map_or(0, |existing| existing.same_bytes),
@@ -192,9 +203,4 @@ impl<'a> Placement<'a> {
             control_file,
         })
     }
-}
-
-fn damaged(files: &FileSet, fault: String) -> Error {
-    let object = files.stored().root.object.to_string();
-    pgthaw_repository::Error::Damaged { object, fault }.into()
 }

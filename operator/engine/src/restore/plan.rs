@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use pgthaw_postgres::{Dsn, History, Lsn, Replication, Stop};
+use pgthaw_postgres::{Dsn, History, Lsn, Replication, Timeline};
 use pgthaw_repository::{BackupId, Catalog, Manifest, Repository, Store};
 
 use super::{
-    goal::{Goal, Search},
+    goal::{Goal, Search, Stop},
+    histories,
     replay::Replay,
 };
 use crate::{Error, Result, survey::Survey};
@@ -33,6 +34,8 @@ pub struct Plan {
     pub backup: Manifest,
     pub replay: Option<Replay>,
     pub standby: Option<Dsn>,
+    /// For `pg_wal`, oldest first.
+    pub(super) histories: Vec<History>,
 }
 
 impl Plan {
@@ -61,6 +64,7 @@ impl Plan {
             backup: newest.clone(),
             replay: None,
             standby: None,
+            histories: Vec::new(),
         };
         let found = match &target {
             Target::EndOfBackup => None,
@@ -82,10 +86,14 @@ impl Plan {
             if goal.end > backup.wal_end || is_position {
                 let line = survey.line_of(&goal.on.reel);
                 let replay = Replay::along(&repository, &line, backup, goal.end).await?;
-                plan.replay = Some(replay.stopping(goal.stop, goal.last_commit, &catalog));
+                plan.replay = Some(replay.stopping(&goal));
             }
             plan.backup = backup.clone();
         }
+        plan.histories = match plan.standby {
+            Some(_) => histories::of_standby(plan.wal_end().0),
+            None => histories::of_primary(plan.wal_end().0, plan.backup.cluster, &catalog),
+        };
         Ok((repository, plan))
     }
 
@@ -95,6 +103,15 @@ impl Plan {
             Some(replay) => (&replay.history, replay.range.end),
             None => (&self.backup.history, self.backup.wal_end),
         }
+    }
+
+    /// The timeline that a copy which opens for writing must be held to, if it could take another.
+    pub(super) fn pinned_timeline(&self) -> Option<Timeline> {
+        let timeline = self.wal_end().0.timeline();
+        let is_needed = self.replay.is_some()
+            || self.backup.start_timeline != timeline
+            || self.histories.iter().any(|it| it.timeline() > timeline);
+        (self.standby.is_none() && is_needed).then_some(timeline)
     }
 
     pub fn size_bytes(&self) -> u64 {
@@ -133,7 +150,9 @@ fn choose<'a>(
     let is_early_enough = |backup: &Manifest| match (target, goal.stop) {
         (Target::Time(time), _) => backup.finished_at <= *time && backup.wal_end <= goal.proven_to,
         (Target::EndOfArchive, _) => true,
-        (_, Some(Stop::Before(lsn) | Stop::After(lsn))) => backup.end_lsn <= lsn,
+        (_, Some(Stop::Before { lsn, .. } | Stop::After { start: lsn, .. })) => {
+            backup.end_lsn <= lsn
+        }
         (_, None) => false,
     };
     let sound = catalog.backups.iter().filter(|backup| backup.is_sound());
@@ -190,7 +209,13 @@ async fn for_standby(
     if end == backup.wal_end || !history.contains(&backup.history, backup.wal_end) {
         return Ok(None);
     }
-    Replay::along(search.repository, &line, backup, end)
-        .await
-        .map(Some)
+    let replay = Replay::along(search.repository, &line, backup, end).await?;
+    if replay.makes_tablespace_in_last_segment() {
+        return Err(Error::CannotFollow(
+            "it would stream again the record of a new tablespace, which leads to the primary's \
+             own path; run `SELECT pg_switch_wal()` there, let that be archived, and restore again"
+                .into(),
+        ));
+    }
+    Ok(Some(replay))
 }

@@ -1,21 +1,18 @@
 //! The archived WAL that a restore puts into `pg_wal`, for the server to replay by itself.
 
-use std::{
-    fs::{self, File},
-    ops::Range,
-    os::unix::fs::{FileExt, OpenOptionsExt},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{ops::Range, sync::Arc};
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use pgthaw_postgres::{History, Lsn, Stop, WalGeometry, WalSegmentSize, confine_tablespace};
-use pgthaw_repository::{Catalog, Manifest, ObjectId, Pieces, Record, Repository};
+use pgthaw_postgres::{History, Limits, Lsn, WalGeometry, WalSegmentSize};
+use pgthaw_repository::{Manifest, ObjectId, Pieces, Record, Repository};
 
+use super::{
+    goal::{Goal, Stop},
+    segments::Segments,
+};
 use crate::{
     Progress, Resources, Result,
-    error::At,
     pieces::{PieceUse, read_pieces},
     survey::{Leg, Line},
 };
@@ -25,12 +22,13 @@ pub struct Replay {
     pub history: History,
     /// From the end of the backup's own WAL.
     pub range: Range<Lsn>,
-    pub stop: Option<Stop>,
+    pub(super) stop: Option<Stop>,
+    /// The highest that the source was restarted with along the way.
+    pub(super) limits: Limits,
     pub last_commit: Option<Timestamp>,
     segment_size: WalSegmentSize,
     pieces: Vec<PieceUse>,
     tablespaces: Vec<(WalGeometry, Record)>,
-    histories: Vec<History>,
 }
 
 impl Replay {
@@ -49,6 +47,7 @@ impl Replay {
                 .map(|leg| pieces_of(repository, leg, within(leg))),
         )
         .await?;
+        let limits = legs.clone().map(|leg| leg.archived.reel.limits);
         let tablespaces = legs.flat_map(|leg| {
             let (part, reel) = (within(leg), &leg.archived.reel);
             let records = leg.archived.tip.tablespaces.iter();
@@ -58,11 +57,8 @@ impl Replay {
         let history = line
             .history
             .as_of(line.history.timeline_at(Lsn(range.end.0 - 1)));
-        let ancestors = history
-            .ancestors()
-            .map(|(timeline, _)| history.as_of(timeline));
         Ok(Self {
-            histories: ancestors.chain([history.clone()]).collect(),
+            limits: limits.fold(Limits::default(), Limits::covering),
             tablespaces: tablespaces.collect(),
             pieces: pieces.concat(),
             segment_size: backup.cluster.wal_segment_size,
@@ -73,27 +69,10 @@ impl Replay {
         })
     }
 
-    /// For a copy that opens for writing. Shown the later timelines, it takes an unused number.
-    pub(super) fn stopping(
-        mut self,
-        stop: Option<Stop>,
-        last_commit: Option<Timestamp>,
-        catalog: &Catalog,
-    ) -> Self {
-        let known = catalog.reels.iter().map(|reel| &reel.history);
-        for history in known.chain(catalog.backups.iter().map(|backup| &backup.history)) {
-            if self
-                .histories
-                .iter()
-                .all(|it| it.timeline() != history.timeline())
-                && history.timeline() > self.history.timeline()
-            {
-                self.histories.push(history.clone());
-            }
-        }
+    pub(super) fn stopping(self, goal: &Goal) -> Self {
         Self {
-            stop,
-            last_commit,
+            stop: goal.stop,
+            last_commit: goal.last_commit,
             ..self
         }
     }
@@ -107,19 +86,18 @@ impl Replay {
         self.range.end.0.div_ceil(size) - self.range.start.0 / size
     }
 
-    fn segments(&self) -> impl Iterator<Item = Lsn> + use<> {
-        let first = self.segment_size.segment_start(self.range.start);
-        (first.0..self.range.end.0)
-            .step_by(self.segment_size.bytes() as usize)
-            .map(Lsn)
-    }
-
     pub(super) fn stored_bytes(&self) -> u64 {
         self.pieces.iter().map(|piece| piece.size).sum()
     }
 
     pub(super) fn makes_tablespaces(&self) -> bool {
         !self.tablespaces.is_empty()
+    }
+
+    /// A standby's stream starts with the whole of that segment.
+    pub(super) fn makes_tablespace_in_last_segment(&self) -> bool {
+        let last = self.segment_size.segment_start(self.range.end);
+        self.tablespaces.iter().any(|(_, record)| record.end > last)
     }
 
     /// Fetches and checks all of it, and keeps none.
@@ -134,55 +112,46 @@ impl Replay {
         .await
     }
 
-    /// The backup's own WAL must be in `pg_wal` already.
+    /// The backup's own WAL must be in place already.
     pub(super) async fn stage(
         &self,
         repository: &Repository,
-        backup: &Manifest,
-        pg_wal: &Path,
+        segments: &Arc<Segments>,
         resources: Resources,
         progress: &Progress,
     ) -> Result<()> {
-        let files = Arc::new(Segments {
-            directory: pg_wal.to_owned(),
-            history: self.history.clone(),
-            size: self.segment_size,
-        });
-        for history in self.histories.iter().filter(|it| !it.content().is_empty()) {
-            let path = pg_wal.join(history.file_name());
-            if !path.exists() {
-                open(&path)?
-                    .write_all_at(history.content(), 0)
-                    .at("write", &path)?;
-            }
-        }
-        for segment in self.segments() {
-            let path = files.path(segment);
-            let own = pg_wal.join(
-                self.segment_size
-                    .file_name(backup.history.timeline(), segment),
-            );
-            if segment < self.range.start && own != path {
-                fs::copy(&own, &path).at("write", &path)?;
-            }
-            open(&path)?
-                .set_len(self.segment_size.bytes())
-                .at("write", &path)?;
-        }
-        let write = {
-            let (files, progress) = (Arc::clone(&files), progress.clone());
-            move |lsn: Lsn, wal: &[u8]| {
-                progress.advance(wal.len() as u64);
-                files.at(lsn, |file, offset| file.write_all_at(wal, offset))
-            }
+        segments.create(&self.range)?;
+        let (segments, progress) = (Arc::clone(segments), progress.clone());
+        let write = move |lsn: Lsn, wal: &[u8]| {
+            progress.advance(wal.len() as u64);
+            segments.write(lsn, wal)
         };
         read_pieces(repository, &self.pieces, resources, write, |outcome| {
             outcome
         })
-        .await?;
-        self.tablespaces
-            .iter()
-            .try_for_each(|(geometry, record)| files.confine(*geometry, *record))
+        .await
+    }
+
+    /// Makes the staged WAL safe to replay, and returns where the last record to replay starts.
+    pub(super) fn settle(&self, backup: &Manifest, segments: &Segments) -> Result<Option<Lsn>> {
+        for (geometry, record) in &self.tablespaces {
+            segments.confine(*geometry, *record)?;
+        }
+        let last = match self.stop {
+            None => return Ok(None),
+            Some(Stop::After { start, end }) => start..end,
+            Some(Stop::Before {
+                lsn,
+                earlier,
+                geometry,
+            }) => {
+                let from = earlier.unwrap_or(Lsn(0)).max(backup.start_lsn);
+                segments.last_record_before(lsn, from..self.range.end, geometry)?
+            }
+        };
+        // A server that is killed as it ends recovery forgets its target, and replays all there is.
+        segments.erase(last.end..self.range.end)?;
+        Ok(Some(last.start))
     }
 }
 
@@ -227,55 +196,4 @@ async fn pieces_of(
         .into_iter()
         .map(used)
         .collect())
-}
-
-struct Segments {
-    directory: PathBuf,
-    history: History,
-    size: WalSegmentSize,
-}
-
-impl Segments {
-    /// A segment in which the timeline changes is read under the newer one's name.
-    fn path(&self, lsn: Lsn) -> PathBuf {
-        let last_byte = self.size.segment_start(lsn).plus(self.size.bytes() - 1);
-        self.directory.join(
-            self.size
-                .file_name(self.history.timeline_at(last_byte), lsn),
-        )
-    }
-
-    fn at(&self, lsn: Lsn, act: impl FnOnce(&File, u64) -> std::io::Result<()>) -> Result<()> {
-        let path = self.path(lsn);
-        act(&open(&path)?, lsn.0 % self.size.bytes()).at("write", &path)
-    }
-
-    /// Replayed as it is, the record would write into the source's own path.
-    fn confine(&self, geometry: WalGeometry, Record { start, len, .. }: Record) -> Result<()> {
-        /// The longest path is 1,024 bytes.
-        const MAX_LEN: u32 = 2048;
-        let (parts, mut record) = (geometry.parts(start, len.min(MAX_LEN)), Vec::new());
-        for (lsn, len) in &parts {
-            let mut part = vec![0; *len];
-            self.at(*lsn, |file, offset| file.read_exact_at(&mut part, offset))?;
-            record.extend(part);
-        }
-        confine_tablespace(start, &mut record)?;
-        for (lsn, len) in parts {
-            let part = Vec::from_iter(record.drain(..len));
-            self.at(lsn, |file, offset| file.write_all_at(&part, offset))?;
-        }
-        Ok(())
-    }
-}
-
-fn open(path: &Path) -> Result<File> {
-    let mut options = File::options();
-    options
-        .read(true)
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .mode(0o600);
-    options.open(path).at("write", path)
 }

@@ -7,8 +7,9 @@ use walkdir::os::unix::MetadataExt as _;
 use super::layout::{Layout, Need, existing_ancestor};
 use crate::{Error, Result, error::At};
 
-pub(super) fn check(layout: &Layout) -> Result<()> {
-    let mut volumes = BTreeMap::new();
+/// Returns the bytes that the data directory's volume has to spare.
+pub(super) fn check(layout: &Layout) -> Result<u64> {
+    let (mut volumes, mut spare) = (BTreeMap::new(), 0);
     for root in layout.roots() {
         let existing = existing_ancestor(&root.path);
         let device = existing.metadata().at("use", existing)?.dev();
@@ -37,6 +38,9 @@ pub(super) fn check(layout: &Layout) -> Result<()> {
             path.clone(),
             volume.f_bavail.saturating_mul(volume.f_frsize),
         );
+        if path == layout.data.path {
+            spare = free.saturating_sub(need.bytes);
+        }
         // A file system without a fixed size, or without a fixed number of files, reports none.
         if volume.f_blocks > 0 && free < need.bytes {
             return Err(Error::TargetTooSmall {
@@ -53,5 +57,5 @@ pub(super) fn check(layout: &Layout) -> Result<()> {
             });
         }
     }
-    Ok(())
+    Ok(spare)
 }

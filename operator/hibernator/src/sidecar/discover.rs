@@ -12,7 +12,7 @@ use crate::Result;
 const HOME: &str = "/var/lib/postgresql";
 
 /// `PGDATA` or, since the image's own variables do not reach another container, its default.
-pub fn data_directory() -> PathBuf {
+pub(super) fn data_directory() -> PathBuf {
     if let Some(given) = env::var_os("PGDATA").filter(|given| !given.is_empty()) {
         return given.into();
     }

@@ -16,8 +16,8 @@ use jiff::Timestamp;
 use pgthaw_postgres::{Dsn, Postmaster, PostmasterState};
 use tokio::{sync::watch, time::sleep};
 
-pub use self::discover::data_directory;
 use self::{
+    discover::data_directory,
     status::{Phase, Status},
     upkeep::Saver,
 };

@@ -6,18 +6,14 @@ use pgthaw_postgres::{Dsn, SystemId};
 
 use crate::{
     Capture, DataDirectory, Origin, Result,
-    capture::first_session,
     directory::Draft,
-    warm::{Warmer, capacity},
+    hot_set::capacity,
+    session::{Facts, first_session},
+    warm::Warmer,
 };
 
 /// Even an unchanged list is saved this often, so that backups take it as fresh.
 const REFRESH: Duration = Duration::from_secs(900);
-
-const FACTS: &str = "SELECT buffers_alloc,
-    (SELECT setting FROM pg_settings WHERE name = 'shared_buffers'),
-    (SELECT count(*) FROM pg_settings WHERE name = 'pg_prewarm.autoprewarm' AND setting = 'on')
-    FROM pg_stat_bgwriter";
 
 #[derive(Default)]
 pub(super) struct Saver {
@@ -28,18 +24,17 @@ pub(super) struct Saver {
 impl Saver {
     /// Returns the number of pages, if it saved a list.
     pub async fn save(&mut self, directory: &DataDirectory, server: &Dsn) -> Result<Option<u64>> {
-        let facts = first_session(server).await?.query_one(FACTS).await?;
-        let allocated = facts.parse(0)?;
+        let facts = Facts::of(&mut first_session(server).await?).await?;
         // A capture writes a little WAL, which an idle server is spared.
         if self
             .last
-            .is_some_and(|(at, before)| before == allocated && at.elapsed() < REFRESH)
+            .is_some_and(|(at, before)| before == facts.allocated && at.elapsed() < REFRESH)
         {
             return Ok(None);
         }
         let (draft, pages) = match capture(directory, server).await {
             // Autoprewarm keeps a list of its own.
-            Err(crate::Error::CannotCapture { .. }) if facts.parse::<u8>(2)? > 0 => {
+            Err(crate::Error::CannotCapture { .. }) if facts.runs_autoprewarm => {
                 return Ok(None);
             }
             captured => captured?,
@@ -47,12 +42,12 @@ impl Saver {
         // A list that was never loaded is better than a cache that has yet to fill.
         if self.last.is_none() && directory.file(Origin::Sidecar).exists() {
             let unused = directory.fresh_list().map_or(0, |list| list.pages());
-            if pages < unused.min(capacity(facts.parse(1)?)) / 10 * 9 {
+            if pages < unused.min(capacity(facts.buffers)) / 10 * 9 {
                 return Ok(None);
             }
         }
         draft.keep_as(&directory.file(Origin::Sidecar))?;
-        self.last = Some((Instant::now(), allocated));
+        self.last = Some((Instant::now(), facts.allocated));
         Ok(Some(pages))
     }
 }
@@ -77,7 +72,12 @@ pub(super) async fn follow(warmer: &Warmer<'_>) -> Result<()> {
         .next()
         .await?;
     let Some(row) = row else { return Ok(()) };
-    let primary = Dsn::parse_with_env(&row.parse::<String>(0)?, |_| None)?;
+    // The standby's own libpq finds its credentials there too.
+    let credentials = |name: &str| {
+        let is_one = name == "HOME" || name.starts_with("PGPASS") || name.starts_with("PGSSL");
+        std::env::var(name).ok().filter(|_| is_one)
+    };
+    let primary = Dsn::parse_with_env(&row.parse::<String>(0)?, credentials)?;
     let (draft, _) = capture(warmer.directory, &primary).await?;
     warmer.at_any_time(&draft.open()?).await.map(drop)
 }

@@ -17,7 +17,8 @@ use self::{
 };
 use crate::{
     DataDirectory, Error, HotSet, Result, autoprewarm,
-    capture::{databases, first_session, session},
+    hot_set::capacity,
+    session::{Facts, databases, first_session, session},
 };
 
 const POLL: Duration = Duration::from_millis(25);
@@ -30,12 +31,10 @@ const CACHED_PAGE: Duration = Duration::from_micros(30);
 
 const STATISTICS_LAG: Duration = Duration::from_secs(15);
 
-const ALLOCATED: &str = "SELECT buffers_alloc FROM pg_stat_bgwriter";
-const FACTS: &str = "SELECT system_identifier, current_setting('server_version_num')::int / 10000,
-    current_setting('block_size'), (SELECT setting FROM pg_settings WHERE name = 'segment_size'),
-    (SELECT setting FROM pg_settings WHERE name = 'shared_buffers'),
-    (SELECT count(*) FROM pg_settings WHERE name = 'pg_prewarm.autoprewarm' AND setting = 'on'),
-    CASE WHEN current_setting('is_superuser')::bool THEN 1 ELSE 0 END
+/// It needs no extension: few of its pages are ever hot.
+const TEMPLATE: &str = "template1";
+const LAYOUT: &str = "SELECT system_identifier, current_setting('server_version_num')::int / 10000,
+    current_setting('block_size'), (SELECT setting FROM pg_settings WHERE name = 'segment_size')
     FROM pg_control_system()";
 const WORKERS: &str =
     "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'autoprewarm worker'";
@@ -52,11 +51,6 @@ pub struct Warmed {
     /// Whether the server's own worker loaded them.
     pub by_autoprewarm: bool,
     pub seconds: f64,
-}
-
-/// How many pages to load into so many buffers. The rest is for the sessions that load them.
-pub(crate) fn capacity(buffers: u64) -> u64 {
-    buffers - (256 + buffers / 128).min(buffers / 4)
 }
 
 pub struct Warmer<'a> {
@@ -98,23 +92,23 @@ impl Warmer<'_> {
         report: impl Fn(Warmed),
     ) -> Result<Warmed> {
         let began = Instant::now();
-        let facts = connection.query_one(FACTS).await?;
-        let is_elsewhere =
-            facts.parse::<u8>(6)? > 0 && !self.is_this_server(&mut connection).await?;
-        if is_elsewhere || SystemId(facts.parse::<i64>(0)? as u64) != list.header.system_id {
+        let facts = Facts::of(&mut connection).await?;
+        let layout = connection.query_one(LAYOUT).await?;
+        let is_elsewhere = facts.is_superuser && !self.is_this_server(&mut connection).await?;
+        if is_elsewhere || SystemId(layout.parse::<i64>(0)? as u64) != list.header.system_id {
             return Err(Error::OtherServer(self.directory.path.clone()));
         }
         let files = Files {
             data_dir: self.directory.path.clone(),
-            major: facts.parse(1)?,
-            block_bytes: facts.parse(2)?,
-            segment_blocks: facts.parse(3)?,
+            major: layout.parse(1)?,
+            block_bytes: layout.parse(2)?,
+            segment_blocks: layout.parse(3)?,
         };
         let databases = databases(&mut connection).await?;
         let by_autoprewarm = placed.is_some()
-            && facts.parse::<u8>(5)? > 0
+            && facts.runs_autoprewarm
             && !self.all_have_extension(&databases).await;
-        let mut limit = capacity(facts.parse(4)?).min(list.pages());
+        let mut limit = capacity(facts.buffers).min(list.pages());
         if by_autoprewarm {
             limit = autoprewarm::limit(limit).min(placed.unwrap_or(0) + autoprewarm::MOST_LEFT_OUT);
         }
@@ -154,7 +148,7 @@ impl Warmer<'_> {
 
     /// If so, loading through SQL works on a standby too, and can be counted.
     async fn all_have_extension(&self, databases: &[(u32, String)]) -> bool {
-        for (_, name) in databases.iter().filter(|(_, name)| name != "template1") {
+        for (_, name) in databases.iter().filter(|(_, name)| name != TEMPLATE) {
             let look = async { sql::installed(&mut session(self.server, Some(name)).await?).await };
             if !matches!(look.await, Ok(Some(_))) {
                 return false;
@@ -184,8 +178,8 @@ impl Warmer<'_> {
             let database = match batch.relation.database {
                 0 => databases
                     .iter()
-                    .rfind(|(_, name)| name == "postgres")
-                    .or(databases.last()),
+                    .find(|(_, name)| name == "postgres")
+                    .or(databases.first()),
                 oid => databases.iter().find(|database| database.0 == oid),
             };
             if database != current {
@@ -193,6 +187,7 @@ impl Warmer<'_> {
                 if let Some((_, name)) = database {
                     match Loader::open(self.server, name).await {
                         Ok(opened) => loader = Some(opened),
+                        Err(Error::NoRoute) if name == TEMPLATE => {}
                         Err(error) => skip(error)?,
                     }
                 }
@@ -253,7 +248,7 @@ impl Warmer<'_> {
         let (mut connection, ()) = tokio::try_join!(watch, lead)?;
         // Autoprewarm reports only to the log, but every page that it loads takes a buffer.
         let deadline = Instant::now() + STATISTICS_LAG;
-        while connection.query_one(ALLOCATED).await?.parse::<u64>(0)? < present / 2 {
+        while Facts::of(&mut connection).await?.allocated < present / 2 {
             if Instant::now() > deadline {
                 return Err(Error::AutoprewarmFellShort);
             }

@@ -4,11 +4,13 @@ use itertools::Itertools;
 use pgthaw_postgres::{Connection, Dsn};
 
 use super::read_ahead::Batch;
-use crate::{Error, Result, capture::session};
+use crate::{
+    Error, Result,
+    session::{BEGIN_BORROWING, session},
+};
 
-/// The extension's function, in a transaction that is never committed, so nothing is left of it.
-const BORROW: &str = "BEGIN READ WRITE;
-    CREATE FUNCTION pg_temp.pg_prewarm(regclass, text, text, int8, int8) RETURNS int8
+const FUNCTION: &str =
+    "CREATE FUNCTION pg_temp.pg_prewarm(regclass, text, text, int8, int8) RETURNS int8
     AS '$libdir/pg_prewarm' LANGUAGE C";
 const SCHEMA: &str =
     "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'pg_prewarm'";
@@ -28,16 +30,15 @@ impl Loader {
     pub async fn open(dsn: &Dsn, database: &str) -> Result<Self> {
         let mut connection = session(dsn, Some(database)).await?;
         let in_recovery = connection.parameter("in_hot_standby") == Some("on");
-        let (begin, schema) = match installed(&mut connection).await? {
-            Some(schema) => ("", schema),
+        let schema = match installed(&mut connection).await? {
+            Some(schema) => schema,
             None if in_recovery => return Err(Error::NoRoute),
-            None => (BORROW, "pg_temp".to_owned()),
+            None => {
+                let borrow = format!("{BEGIN_BORROWING}; {FUNCTION}; SAVEPOINT sound");
+                connection.execute(&borrow).await?;
+                "pg_temp".to_owned()
+            }
         };
-        if !begin.is_empty() {
-            connection
-                .execute(&format!("{begin}; SAVEPOINT sound"))
-                .await?;
-        }
         Ok(Self { connection, schema })
     }
 

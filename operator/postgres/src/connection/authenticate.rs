@@ -43,8 +43,13 @@ pub(super) async fn authenticate(
         let mut offered = body.split(|&byte| byte == 0);
         request == SASL && offered.any(|name| name == mechanism.as_bytes())
     };
-    let binding = binding
-        .filter(|_| offers(SCRAM_SHA_256_PLUS) && settings.channel_binding != Preference::Disable);
+    let binding = binding.filter(|_| settings.channel_binding != Preference::Disable);
+    // Saying that we could bind lets the server notice that its offer was removed on the way.
+    let unbound = match binding {
+        Some(_) => ChannelBinding::unrequested(),
+        None => ChannelBinding::unsupported(),
+    };
+    let binding = binding.filter(|_| offers(SCRAM_SHA_256_PLUS));
     if binding.is_none() && settings.channel_binding == Preference::Require {
         return Err(Error::Authentication(
             "channel_binding=require needs TLS and the method scram-sha-256 in pg_hba.conf".into(),
@@ -69,7 +74,14 @@ pub(super) async fn authenticate(
         ))
     })?;
     if request == SASL {
-        scram(connection, &password, binding).await?;
+        let (mechanism, binding) = match binding {
+            Some(hash) => (
+                SCRAM_SHA_256_PLUS,
+                ChannelBinding::tls_server_end_point(hash),
+            ),
+            None => (SCRAM_SHA_256, unbound),
+        };
+        scram(connection, &password, mechanism, binding).await?;
     } else {
         let answer = if request == MD5 {
             let salt = body.try_get_u32()?.to_be_bytes();
@@ -86,15 +98,9 @@ pub(super) async fn authenticate(
 async fn scram(
     connection: &mut Connection,
     password: &str,
-    binding: Option<Vec<u8>>,
+    mechanism: &str,
+    binding: ChannelBinding,
 ) -> Result<()> {
-    let (mechanism, binding) = match binding {
-        Some(hash) => (
-            SCRAM_SHA_256_PLUS,
-            ChannelBinding::tls_server_end_point(hash),
-        ),
-        None => (SCRAM_SHA_256, ChannelBinding::unsupported()),
-    };
     let failed = |cause| Error::Authentication(format!("the server failed SCRAM: {cause}"));
     let mut scram = ScramSha256::new(password.as_bytes(), binding);
     let first = |out: &mut _| frontend::sasl_initial_response(mechanism, scram.message(), out);

@@ -81,7 +81,7 @@ fn is_kind(connection: &Connection, kind: ServerKind) -> bool {
 
 async fn to_host(dsn: &Dsn, host: &Host, purpose: Purpose<'_>) -> Result<Connection> {
     let addresses = within_timeout(dsn, host, resolve(host)).await?;
-    let mut failure = unreachable(host, io::Error::other("the name has no address"));
+    let mut failure = host.unreachable(io::Error::other("the name has no address"));
     for address in addresses {
         let (dsn, host) = (dsn.clone(), host.clone());
         match (Endpoint { dsn, host, address }).connect(purpose).await {
@@ -98,7 +98,7 @@ async fn resolve(host: &Host) -> Result<Vec<Address>> {
         (None, Some(ip)) => Ok(vec![Address::Tcp((ip, host.port).into())]),
         (None, None) => match lookup_host((host.name.as_str(), host.port)).await {
             Ok(addresses) => Ok(addresses.map(Address::Tcp).collect()),
-            Err(cause) => Err(unreachable(host, cause)),
+            Err(cause) => Err(host.unreachable(cause)),
         },
     }
 }
@@ -111,16 +111,8 @@ async fn within_timeout<T>(
     let limit = dsn.0.connect_timeout;
     timeout(limit, step).await.unwrap_or_else(|_| {
         let problem = format!("no answer within {limit:?} (connect_timeout)");
-        Err(unreachable(
-            host,
-            io::Error::new(io::ErrorKind::TimedOut, problem),
-        ))
+        Err(host.unreachable(io::Error::new(io::ErrorKind::TimedOut, problem)))
     })
-}
-
-pub(super) fn unreachable(host: &Host, cause: io::Error) -> Error {
-    let server = host.to_string();
-    Error::Unreachable { server, cause }
 }
 
 impl Endpoint {
@@ -193,7 +185,7 @@ impl Endpoint {
         &self,
         encryption: Encryption,
     ) -> Result<(Box<dyn Socket>, Option<Vec<u8>>)> {
-        let failed = |cause| unreachable(&self.host, cause);
+        let failed = |cause| self.host.unreachable(cause);
         let address = match &self.address {
             Address::Tcp(address) => address,
             Address::Unix(path) => {

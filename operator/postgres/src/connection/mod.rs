@@ -33,7 +33,7 @@ pub struct Connection {
 impl Connection {
     /// Opens an SQL session on `database`, or else on the one the connection string names.
     pub async fn connect(dsn: &Dsn, database: Option<&str>) -> Result<Self> {
-        let database = database.or(dsn.0.get("dbname")).unwrap_or(&dsn.0.user);
+        let database = database.or(dsn.database()).unwrap_or(&dsn.0.user);
         Self::open(dsn, Purpose::Sql { database }).await
     }
 
@@ -58,6 +58,24 @@ impl Connection {
         let first = rows.next().await?;
         while rows.next().await?.is_some() {}
         first.ok_or_else(|| Error::Protocol("a query that must give a row gave none".into()))
+    }
+
+    /// Runs `sql` to its end and returns all the rows, of which there must be few.
+    pub async fn query_all(&mut self, sql: &str) -> Result<Vec<Row>> {
+        let (mut rows, mut all) = (self.query(sql).await?, Vec::new());
+        while let Some(row) = rows.next().await? {
+            all.push(row);
+        }
+        Ok(all)
+    }
+
+    /// Lifts every limit on time that the server, the database or the role has set.
+    pub async fn lift_time_limits(&mut self) -> Result<()> {
+        // Not every version has each of them.
+        let sql = "SELECT pg_catalog.set_config(name, '0', false) FROM pg_catalog.pg_settings
+            WHERE name OPERATOR(pg_catalog.=) ANY ('{statement_timeout, lock_timeout, transaction_timeout,
+                idle_session_timeout, idle_in_transaction_session_timeout}')";
+        self.execute(sql).await
     }
 
     /// Runs `sql` to its end, ignoring any rows.

@@ -16,10 +16,9 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::certificate::Certificate;
-use super::connect::unreachable;
 use super::verifier::Verifier;
-use super::wire::Socket;
-use crate::dsn::{Host, Preference, Settings, SslMode};
+use super::wire::{Socket, no_session};
+use crate::dsn::{Host, Parameters, Preference, SslMode};
 use crate::{Error, Result};
 
 /// rustls asks the socket for only 4 KiB at a time.
@@ -27,7 +26,7 @@ const CIPHERTEXT_BUFFER: usize = 256 << 10;
 
 /// Asks the server whether it speaks TLS.
 pub(super) async fn is_offered(socket: &mut TcpStream, host: &Host) -> Result<bool> {
-    let failed = |cause| unreachable(host, cause);
+    let failed = |cause| host.unreachable(cause);
     let mut request = BytesMut::new();
     frontend::ssl_request(&mut request);
     socket.write_all(&request).await.map_err(failed)?;
@@ -35,7 +34,7 @@ pub(super) async fn is_offered(socket: &mut TcpStream, host: &Host) -> Result<bo
     match socket.read_u8().await.map_err(failed)? {
         b'S' => Ok(true),
         b'N' => Ok(false),
-        b'E' => Err(failed(io::Error::other("it could not start a session"))),
+        b'E' => Err(failed(no_session())),
         _ => Err(Error::Protocol(format!("{host} speaks another protocol"))),
     }
 }
@@ -43,11 +42,11 @@ pub(super) async fn is_offered(socket: &mut TcpStream, host: &Host) -> Result<bo
 /// The encrypted socket, and the data that binds SCRAM to it.
 pub(super) async fn start(
     socket: TcpStream,
-    settings: &Settings,
+    settings: &Parameters,
     host: &Host,
 ) -> Result<(Box<dyn Socket>, Option<Vec<u8>>)> {
     // This name is only for SNI, which an address leaves out. The verifier has the real one.
-    let peer = socket.peer_addr().map_err(|e| unreachable(host, e))?;
+    let peer = socket.peer_addr().map_err(|e| host.unreachable(e))?;
     let name = ServerName::try_from(host.name.clone()).unwrap_or(peer.ip().into());
     let connector = TlsConnector::from(Arc::new(client_config(settings, host)?));
     let socket = BufReader::with_capacity(CIPHERTEXT_BUFFER, socket);
@@ -63,7 +62,7 @@ pub(super) async fn start(
 /// Tells a refusal by either side's TLS from a failure of the network.
 pub(super) fn failure(host: &Host, cause: io::Error) -> Error {
     let Some(error) = cause.get_ref().and_then(|inner| inner.downcast_ref()) else {
-        return unreachable(host, cause);
+        return host.unreachable(cause);
     };
     let problem = match error {
         rustls::Error::InvalidCertificate(CertificateError::NotValidForName) => format!(
@@ -84,7 +83,7 @@ pub(super) fn failure(host: &Host, cause: io::Error) -> Error {
     Error::Tls { server, problem }
 }
 
-fn client_config(settings: &Settings, host: &Host) -> Result<ClientConfig> {
+fn client_config(settings: &Parameters, host: &Host) -> Result<ClientConfig> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let verifier = Verifier {
         roots: roots(settings)?,
@@ -107,11 +106,14 @@ fn client_config(settings: &Settings, host: &Host) -> Result<ClientConfig> {
 }
 
 /// As in libpq, having roots turns on the check of the chain in every mode.
-fn roots(settings: &Settings) -> Result<Option<Vec<CertificateDer<'static>>>> {
+fn roots(settings: &Parameters) -> Result<Option<Vec<CertificateDer<'static>>>> {
     if settings.get("sslrootcert") == Some("system") {
         return Ok(Some(rustls_native_certs::load_native_certs().certs));
     }
     match settings.file("sslrootcert", ".postgresql/root.crt") {
+        Some(_) if settings.file("sslcrl", ".postgresql/root.crl").is_some() => Err(Error::InvalidDsn(
+            "pgthaw cannot check the revocations in ~/.postgresql/root.crl; run it with another HOME".into(),
+        )),
         Some(path) => read_certificates(&path).map(Some),
         None if settings.ssl_mode < SslMode::VerifyCa => Ok(None),
         None => Err(Error::InvalidDsn(
@@ -122,7 +124,7 @@ fn roots(settings: &Settings) -> Result<Option<Vec<CertificateDer<'static>>>> {
     }
 }
 
-fn identity(settings: &Settings, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
+fn identity(settings: &Parameters, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
     let certificate = settings.file("sslcert", ".postgresql/postgresql.crt");
     let key = settings.file("sslkey", ".postgresql/postgresql.key");
     let (certificate, key) = match (settings.client_certificate, certificate, key) {

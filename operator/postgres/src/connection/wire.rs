@@ -105,6 +105,10 @@ impl Wire {
         let tag = header.get_u8();
         // The length counts itself but not the tag.
         let body_len = (header.get_u32() as usize).wrapping_sub(4);
+        // A postmaster that cannot fork says so in bare text.
+        if body_len > MAX_BODY_LEN && tag == tag::ERROR {
+            return Err(Error::ConnectionLost(no_session()));
+        }
         if body_len > MAX_BODY_LEN {
             return Err(Error::Protocol("a message of an impossible length".into()));
         }
@@ -132,6 +136,10 @@ impl Wire {
         }
         Ok(())
     }
+}
+
+pub(super) fn no_session() -> io::Error {
+    io::Error::other("it could not start a session")
 }
 
 fn closed() -> Error {

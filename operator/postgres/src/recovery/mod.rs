@@ -15,7 +15,7 @@ use self::overrides::Overrides;
 pub use self::settings::{Settings, parse_buffers};
 use self::syntax::Line;
 use crate::control_file::ControlFile;
-use crate::{DataPath, Dsn, Error, Lsn, Result, Timeline, files};
+use crate::{DataPath, Dsn, Error, Limits, Lsn, Result, Timeline, files};
 
 const MAIN_FILE: &str = "postgresql.conf";
 const AUTO_FILE: &str = "postgresql.auto.conf";
@@ -60,19 +60,14 @@ pub struct RecoveryPlan<'a> {
     pub standby: Option<&'a Dsn>,
     /// Pins `recovery_target_timeline`; otherwise recovery follows the latest.
     pub timeline: Option<Timeline>,
-    /// The server refuses to open if its WAL ends before this.
-    pub stop: Option<Stop>,
+    /// Where the last record to replay starts. The server refuses to open if its WAL ends before it.
+    pub last_record: Option<Lsn>,
+    /// The highest that the source had after the backup.
+    pub later_limits: Limits,
     /// Replay will make a tablespace inside `pg_tblspc`.
     pub makes_tablespace: bool,
     /// The content of `global/pg_control`, which is not on disk yet.
     pub control_file: &'a [u8],
-}
-
-/// Where recovery ends, by the first record that starts at or after a position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stop {
-    Before(Lsn),
-    After(Lsn),
 }
 
 /// What [`prepare_recovery`] did.
@@ -127,7 +122,7 @@ pub fn prepare_recovery(data_dir: &Path, plan: &RecoveryPlan) -> Result<Prepared
     let mut config = Config::read(data_dir, &mut report)?;
     let mut overrides = Overrides::default();
     overrides.isolate(&config, &mut report);
-    overrides.make_startable(&config, limits, &mut report);
+    overrides.make_startable(&config, limits.covering(plan.later_limits), &mut report);
     if plan.makes_tablespace || has_in_place_tablespace(data_dir) {
         // Recovery panics on a plain directory in pg_tblspc otherwise.
         overrides.set("allow_in_place_tablespaces", "on");

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::config::Config;
-use super::{ONCE_FILE, Prepared, RecoveryPlan, Stop, syntax};
-use crate::control_file::Limit;
+use super::{ONCE_FILE, Prepared, RecoveryPlan, syntax};
+use crate::Limits;
 
 /// Recovery on a new timeline needs a `restore_command`. All WAL is in `pg_wal`, so this one
 /// always answers "no such file".
@@ -110,12 +110,11 @@ impl Overrides {
         if let Some(timeline) = plan.timeline {
             once.set("recovery_target_timeline", timeline);
         }
-        if let Some(stop @ (Stop::Before(lsn) | Stop::After(lsn))) = plan.stop {
+        if let Some(lsn) = plan.last_record {
             once.set("recovery_target_lsn", lsn);
-            once.set("recovery_target_inclusive", stop == Stop::After(lsn));
+            once.set("recovery_target_inclusive", true);
             once.set("recovery_target_action", "promote");
-            // Clients would read old data meanwhile, and a limit that the source raised after the
-            // backup would pause replay.
+            // Clients would read old data meanwhile.
             once.set("hot_standby", "off");
         }
         let is_needed = !once.0.is_empty();
@@ -172,13 +171,8 @@ impl Overrides {
     }
 
     /// Clears what would stop start-up. The source may have had other values on its command line.
-    pub fn make_startable(&mut self, config: &Config, limits: Vec<Limit>, report: &mut Prepared) {
-        for Limit {
-            name,
-            default,
-            at_source,
-        } in limits
-        {
+    pub fn make_startable(&mut self, config: &Config, limits: Limits, report: &mut Prepared) {
+        for ((name, default), at_source) in limits.each() {
             // A leading zero makes it octal: set such a value anew rather than guess.
             let decimal = |text: String| text.parse().ok().filter(|n: &u32| n.to_string() == text);
             if config.get(name).map_or(Some(default), decimal) < Some(at_source) {

@@ -191,7 +191,8 @@ fn whatever_the_files_hold_the_server_reads_safe_and_exact_values() {
             major: source.major(),
             standby: Some(&primary),
             timeline: None,
-            stop: None,
+            last_record: None,
+            later_limits: Default::default(),
             makes_tablespace: false,
             control_file: &control_file,
         };

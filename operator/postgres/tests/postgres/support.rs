@@ -125,7 +125,8 @@ impl Copy {
             major: self.major,
             standby,
             timeline: standby.is_none().then_some(self.end.timeline),
-            stop: None,
+            last_record: None,
+            later_limits: Default::default(),
             makes_tablespace: false,
             control_file: &fs::read(self.data.join("global/pg_control")).unwrap(),
         };

@@ -1,16 +1,17 @@
 //! The blobs of an index: blocks of chunks, and the root that lists them.
 
-use std::{collections::HashMap, io::Read};
+use std::collections::HashMap;
 
 use arrayvec::ArrayVec;
 use pgthaw_postgres::DataPath;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
 use super::{
     chunk::{CHUNK_BYTES, CHUNK_PAGES, Chunk, Extent, FRAME_PAGES, Frame},
     object::{BlobRef, ObjectId},
     pack::Pack,
+    value::{pack_value, unpack_value},
 };
 
 /// Above a frame of incompressible pages.
@@ -41,25 +42,6 @@ pub struct PackUse {
 
 pub(crate) fn chunk_key(path: &DataPath, offset: u64) -> u32 {
     XxHash3_128::oneshot_with_seed(offset, path.as_bytes()) as u32
-}
-
-pub(crate) fn compress(bytes: &[u8]) -> Vec<u8> {
-    zstd::bulk::compress(bytes, 3).expect("compressing into memory cannot fail")
-}
-
-pub(crate) fn decompress(bytes: &[u8], limit: u64) -> Option<Vec<u8>> {
-    let mut plain = Vec::new();
-    let decoder = zstd::stream::Decoder::with_buffer(bytes).ok()?;
-    decoder.take(limit + 1).read_to_end(&mut plain).ok()?;
-    (plain.len() as u64 <= limit).then_some(plain)
-}
-
-pub(crate) fn pack_value(value: &impl Serialize) -> Vec<u8> {
-    compress(&postcard::to_vec(value).expect("the format's types can be serialised"))
-}
-
-pub(crate) fn unpack_value<T: DeserializeOwned>(bytes: &[u8], limit: u64) -> Option<T> {
-    postcard::from_bytes(&decompress(bytes, limit)?).ok()
 }
 
 /// Numbers are stored as steps from what is expected, which makes most of them zero.

@@ -10,6 +10,7 @@ pub(crate) mod pack;
 pub(crate) mod piece;
 pub(crate) mod reel;
 pub(crate) mod seal;
+pub(crate) mod value;
 
 /// The version of the format that this release writes.
 pub(crate) const VERSION: u32 = 1;

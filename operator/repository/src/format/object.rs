@@ -48,10 +48,15 @@ impl fmt::Display for ObjectId {
     }
 }
 
+/// The name that an unfinished write was for. In a directory, a killed one leaves `name#1`.
+pub fn unfinished(name: &str) -> Option<&str> {
+    Some(name.split_once('#')?.0)
+}
+
 impl ObjectId {
     /// The object that has this name or, in a directory, was being written under it.
     pub fn from_name(name: &str) -> Option<Self> {
-        let name = name.split('#').next()?;
+        let name = unfinished(name).unwrap_or(name);
         let (directory, rest) = name.split_once('/')?;
         let (run, number) = rest.split_once('/')?;
         let id = Self {

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
 use super::{
-    block::{pack_value, unpack_value},
     object::{BlobRef, ObjectId},
     reel::{Commit, Tip},
     seal::{Keys, ObjectBuilder, TAG_BYTES},
+    value::{pack_value, unpack_value},
 };
 use crate::{Error, Result};
 

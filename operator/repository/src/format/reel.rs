@@ -1,7 +1,7 @@
 //! What the repository records about archived WAL.
 
 use jiff::Timestamp;
-use pgthaw_postgres::{History, Lsn, WalGeometry};
+use pgthaw_postgres::{History, Limits, Lsn, WalGeometry};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -20,9 +20,12 @@ pub struct Reel {
     pub history: History,
     pub start: Lsn,
     pub opened_at: Timestamp,
-    /// When the source was last found to have replaced WAL without changing its timeline, as after
-    /// the rollback of a volume. Nothing from before then goes with this reel.
+    /// When the source's WAL was last found not to continue the archive's on the same timeline, as
+    /// after the rollback of a volume. Nothing from before then goes with this reel.
     pub rewound_at: Option<Timestamp>,
+    /// The highest that its WAL says the source was restarted with.
+    #[serde(default)]
+    pub limits: Limits,
     /// A copy of its last piece's, unless it is still being written or its archiver was killed.
     pub closed: Option<Tip>,
 }
