@@ -1329,8 +1329,9 @@ spec:
                 properties:
                   claimName:
                     description: >-
-                      An existing claim. Jobs on several nodes can share it only if it is
-                      `ReadWriteMany`.
+                      An existing claim. Unless it is `ReadWriteMany`, its Jobs must fit on one node,
+                      which they prefer. If its driver ignores `fsGroup`, as for NFS, make the
+                      directory for `user` first.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string

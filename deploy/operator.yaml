@@ -298,3 +298,48 @@ webhooks:
     failurePolicy: Ignore
     sideEffects: None
     timeoutSeconds: 5
+---
+# Source: pgthaw/templates/webhook.yaml
+# The operator may update the configuration above. With other rules it would be shown every Secret.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "pgthaw"
+  labels:
+    app.kubernetes.io/name: pgthaw
+    app.kubernetes.io/instance: "pgthaw"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [mutatingwebhookconfigurations]
+        resourceNames: ["pgthaw"]
+  matchConditions:
+    - name: by-the-operator
+      expression: request.userInfo.username == "system:serviceaccount:pgthaw-system:pgthaw"
+  validations:
+    - message: the operator may change only the caBundle
+      expression: >-
+        size(object.webhooks) == size(oldObject.webhooks) && object.webhooks.all(new, oldObject.webhooks.exists(old,
+          new.?rules == old.?rules &&
+          new.?namespaceSelector == old.?namespaceSelector &&
+          new.?objectSelector == old.?objectSelector &&
+          new.?failurePolicy == old.?failurePolicy &&
+          new.?clientConfig.?service == old.?clientConfig.?service &&
+          new.name == old.name))
+---
+# Source: pgthaw/templates/webhook.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "pgthaw"
+  labels:
+    app.kubernetes.io/name: pgthaw
+    app.kubernetes.io/instance: "pgthaw"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: "pgthaw"
+  validationActions: [Deny]

@@ -36,4 +36,39 @@ webhooks:
     failurePolicy: Ignore
     sideEffects: None
     timeoutSeconds: 5
+---
+# The operator may update the configuration above. With other rules it would be shown every Secret.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ include "pgthaw.name" . }}
+  labels: {{- include "pgthaw.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [mutatingwebhookconfigurations]
+        resourceNames: [{{ include "pgthaw.name" . }}]
+  matchConditions:
+    - name: by-the-operator
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ include "pgthaw.name" . | trimAll "\"" }}"
+  validations:
+    - message: the operator may change only the caBundle
+      expression: >-
+        size(object.webhooks) == size(oldObject.webhooks) && object.webhooks.all(new, oldObject.webhooks.exists(old,
+        {{- range list "rules" "namespaceSelector" "objectSelector" "failurePolicy" "clientConfig.?service" }}
+          new.?{{ . }} == old.?{{ . }} &&
+        {{- end }}
+          new.name == old.name))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ include "pgthaw.name" . }}
+  labels: {{- include "pgthaw.labels" . | nindent 4 }}
+spec:
+  policyName: {{ include "pgthaw.name" . }}
+  validationActions: [Deny]
 {{- end }}

@@ -15,7 +15,7 @@ const PASSED_BYTES: u64 = 8 << 20;
 /// More than any socket buffers, so that the server cannot finish while the gate is shut.
 const BALLAST_BYTES: u64 = 96 << 20;
 
-/// A TCP relay to a server. It passes the first megabytes of each connection, and the rest when opened.
+/// A TCP relay to a server. It passes the first megabytes of one long connection, and the rest when opened.
 pub struct Gate {
     address: SocketAddr,
     state: Arc<State>,
@@ -86,11 +86,11 @@ fn relay(mut client: &TcpStream, port: u16, state: &State) -> io::Result<()> {
             let _ = io::copy(&mut client, &mut server);
             server.shutdown(Shutdown::Write)
         });
-        if io::copy(&mut server.take(PASSED_BYTES), &mut client)
-            .is_ok_and(|bytes| bytes == PASSED_BYTES)
-        {
-            state.holding.store(true, SeqCst);
-            wait_until("the gate to open", || state.open.load(SeqCst));
+        let passed = io::copy(&mut server.take(PASSED_BYTES), &mut client);
+        if passed.is_ok_and(|bytes| bytes == PASSED_BYTES) {
+            if !state.holding.swap(true, SeqCst) {
+                wait_until("the gate to open", || state.open.load(SeqCst));
+            }
             let _ = io::copy(&mut server, &mut client);
         }
         client.shutdown(Shutdown::Both)

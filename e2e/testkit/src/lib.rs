@@ -18,6 +18,7 @@ mod disk;
 mod gate;
 mod markdown;
 mod minio;
+pub mod pgbench;
 mod pgthaw;
 mod port;
 mod postgres;

@@ -132,7 +132,8 @@ pub struct CertificateAuthority {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RepositoryVolume {
-    /// An existing claim. Jobs on several nodes can share it only if it is `ReadWriteMany`.
+    /// An existing claim. Unless it is `ReadWriteMany`, its Jobs must fit on one node, which they
+    /// prefer. If its driver ignores `fsGroup`, as for NFS, make the directory for `user` first.
     #[schemars(transform = object_name)]
     pub claim_name: String,
     /// The user and group that own the repository's files. The default is 999.

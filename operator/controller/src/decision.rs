@@ -28,7 +28,7 @@ pub struct Actions {
     /// A Job to create.
     pub start: Option<Job>,
     /// A note to leave on a claim.
-    pub annotate: Option<Annotation>,
+    pub annotate: Option<Change>,
     /// Jobs to delete, once the status has what they found.
     pub delete: Vec<String>,
     /// Other writes, before the status is stored. Each is made even if another is refused.
@@ -45,13 +45,6 @@ impl Actions {
     pub(crate) fn again_within(&mut self, pause: Duration) {
         self.again = Some(self.again.map_or(pause, |sooner| sooner.min(pause)));
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Annotation {
-    pub claim: String,
-    pub key: &'static str,
-    pub value: String,
 }
 
 /// How a resource is doing.

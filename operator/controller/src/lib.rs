@@ -11,6 +11,7 @@ mod config;
 mod decision;
 mod election;
 pub mod job;
+mod listen;
 pub mod metrics;
 mod monitor;
 mod operator;
@@ -24,7 +25,7 @@ pub mod webhook;
 
 pub use change::{Change, Verb};
 pub use config::Config;
-pub use decision::{Actions, Annotation, Decision, State};
+pub use decision::{Actions, Decision, State};
 pub use election::Candidacy;
 pub use job::Image;
 pub use operator::{Error, run};

@@ -1,24 +1,16 @@
 //! Serves the operator's metrics and health probes.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use axum::{Router, http::StatusCode, routing::get};
 
 use crate::cache::Context;
+use crate::listen::listen;
 use crate::metrics::Snapshot;
 
 const PORT: u16 = 8080;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-/// On every address of both families, or of IPv4 where the node has no IPv6.
-pub(crate) fn listen(port: u16) -> io::Result<TcpListener> {
-    let listener = TcpListener::bind((Ipv6Addr::UNSPECIFIED, port))
-        .or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)))?;
-    listener.set_nonblocking(true)?;
-    Ok(listener)
-}
 
 pub(crate) async fn serve(context: Arc<Context>) -> io::Result<()> {
     let probed = Arc::clone(&context);

@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures::channel::mpsc::UnboundedReceiver;
 use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::core::object::HasStatus;
@@ -18,7 +17,7 @@ use pgthaw_api::{Cause, Health};
 use serde::Serialize;
 
 use crate::cache::{Cached, Context};
-use crate::{Annotation, Change, Decision, State};
+use crate::{Change, Decision, State};
 
 const FINALIZER: &str = "pgthaw.dev/clean-up";
 const CONCURRENCY: u16 = 16;
@@ -130,8 +129,11 @@ async fn reconcile<K: Reconciled>(object: &K, context: &Context) -> kube::Result
             actions.again = Some(RETRY);
         }
     }
-    if let Some(annotation) = &actions.annotate {
-        annotate(object, context, annotation).await?;
+    // A policy against the note must not keep a finished restore from being reported.
+    if let Some(note) = &actions.annotate
+        && let Some(refusal) = note.make(&context.client).await?
+    {
+        tracing::warn!("{}", refusal.message);
     }
 
     let health = K::health(&mut status);
@@ -221,38 +223,13 @@ fn summarise(
     news
 }
 
-async fn annotate(
-    owner: &impl Cached,
-    context: &Context,
-    annotation: &Annotation,
-) -> kube::Result<()> {
-    let claims: Api<PersistentVolumeClaim> = beside(owner, context);
-    let patch =
-        serde_json::json!({"metadata": {"annotations": {annotation.key: annotation.value}}});
-    match claims
-        .patch(
-            &annotation.claim,
-            &PatchParams::default(),
-            &Patch::Merge(patch),
-        )
-        .await
-    {
-        // A policy against the note must not keep a finished restore from being reported.
-        Err(kube::Error::Api(refusal)) if matches!(refusal.code, 400 | 403 | 404 | 422) => {
-            tracing::warn!(
-                claim = annotation.claim,
-                error = refusal.message,
-                "cannot annotate"
-            );
-            Ok(())
-        }
-        other => other.map(drop),
-    }
-}
-
 async fn announce(object: &impl Cached, context: &Context, state: &State) {
     let Cause { reason, message } = state.cause();
-    tracing::info!(reason, "{message}");
+    // A namespace that is being deleted takes no events, so trouble must stand out in the log.
+    match state.is_trouble() {
+        true => tracing::warn!(reason, "{message}"),
+        false => tracing::info!(reason, "{message}"),
+    }
     let event = Event {
         type_: if state.is_trouble() {
             EventType::Warning

@@ -103,3 +103,40 @@ fn the_operator_can_neither_read_secrets_nor_delete_claims() {
     assert!(may("create", "jobs"));
     assert!(!may("get", "secrets") && !may("list", "secrets") && !may("delete", "pvc"));
 }
+
+#[test]
+fn the_operator_cannot_turn_its_webhook_on_secrets() {
+    let (namespace, _shared) = enter();
+    let change = |path: &str, value: serde_json::Value| {
+        let patch =
+            json!([{"op": "replace", "path": format!("/webhooks/0/{path}"), "value": value}])
+                .to_string();
+        let patch = [
+            "patch",
+            "mutatingwebhookconfiguration/pgthaw",
+            "--type=json",
+            "--dry-run=server",
+            "--output=json",
+            "--patch",
+            &patch,
+        ];
+        let operator = "--as=system:serviceaccount:pgthaw-system:pgthaw";
+        namespace.try_kubectl(
+            &["replace", "--dry-run=server", "--filename=-", operator],
+            &namespace.kubectl(&patch),
+        )
+    };
+    change("clientConfig/caBundle", json!("")).unwrap();
+    for (path, value) in [
+        ("rules/0/resources", json!(["secrets"])),
+        ("objectSelector", json!({})),
+        ("clientConfig", json!({"url": "https://127.0.0.1/"})),
+    ] {
+        assert!(
+            change(path, value)
+                .unwrap_err()
+                .contains("only the caBundle"),
+            "{path}"
+        );
+    }
+}

@@ -102,6 +102,44 @@ fn deleting_a_claim_or_its_source_midway_leaves_no_helper() {
 }
 
 #[test]
+fn a_fill_that_is_tried_again_keeps_its_volume() {
+    let (namespace, _shared) = enter();
+    source(namespace, "cramped", json!({"repository": "shop"}));
+    let mut claim = claim("cramped", "local-sized", "24Mi");
+    claim["spec"]["dataSourceRef"] =
+        json!({"apiGroup": "pgthaw.dev", "kind": "Restore", "name": "cramped"});
+    namespace.apply(claim);
+    namespace.reason("thawrestore/cramped", "TargetTooSmall");
+    let names = namespace.kubectl(&["get", "pvc", "--output=name"]);
+    let twin = names
+        .lines()
+        .find(|it| it.contains("/cramped-fill-"))
+        .unwrap();
+    let (before, helper) = (
+        namespace.get(twin),
+        twin.replace("persistentvolumeclaim", "thawrestore"),
+    );
+    let long_ago = json!({"status": {"finishedAt": "2020-01-01T00:00:00Z"}}).to_string();
+    namespace.kubectl(&[
+        "patch",
+        &helper,
+        "--subresource=status",
+        "--type=merge",
+        "--patch",
+        &long_ago,
+    ]);
+
+    let owner = |claim: &Value| claim["metadata"]["ownerReferences"][0].clone();
+    let after = namespace.until(twin, "have a new helper", |it| {
+        owner(it)["kind"] == "Restore" && owner(it) != owner(&before)
+    });
+    assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
+    namespace.delete("pvc/cramped");
+    until_no_helpers(namespace, "cramped");
+    namespace.delete("thawrestore/cramped");
+}
+
+#[test]
 fn the_staging_example_gives_a_copy() {
     let (namespace, _shared) = enter();
     namespace.apply(project_file("examples/staging.yaml"));

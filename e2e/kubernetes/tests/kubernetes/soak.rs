@@ -4,13 +4,13 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use pgthaw_e2e::{Namespace, kill_operator, project_file};
+use pgthaw_testkit::pgbench::{BALANCES_AGREE, COMMITTED, digest};
 use pgthaw_testkit::setting;
 use serde_json::json;
 
 use crate::shop::*;
 
 const COUNT: &str = "SELECT count(*) FROM pgbench_history";
-const HISTORY: &str = "SELECT count(*), sum(hashtext(h::text)) FROM pgbench_history h";
 
 /// Kills a worker of `object`, or the operator, unless the work has finished by then.
 fn disturb(namespace: Namespace, object: &str, random: &mut fastrand::Rng) -> Option<&'static str> {
@@ -73,12 +73,12 @@ fn killed_pods_bring_no_wrong_restore() {
 
         let copied: u64 = namespace.sql(&pod, COUNT).parse().unwrap();
         assert!(copied >= before.parse().unwrap());
-        // At scale 1 each transaction locks the one branch, so commit times are in the WAL's order.
-        let first = format!(
-            "(TABLE pgbench_history ORDER BY pg_xact_commit_timestamp(xmin) LIMIT {copied})"
+        let first = digest(&format!("ORDER BY {COMMITTED} LIMIT {copied}"));
+        assert_eq!(
+            namespace.sql(&pod, &digest("")),
+            namespace.sql("soak", &first)
         );
-        let expected = namespace.sql("soak", &HISTORY.replace("pgbench_history", &first));
-        assert_eq!(namespace.sql(&pod, HISTORY), expected);
+        assert_eq!(namespace.sql(&pod, BALANCES_AGREE), "t");
         namespace.delete(&format!("pod/{pod}"));
         if faults.len() as u64 >= setting("PGTHAW_SOAK_PODS", 20) {
             break;

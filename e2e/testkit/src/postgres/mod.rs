@@ -171,6 +171,11 @@ impl Postgres {
         read_text(&self.scratch.join("postgres.log"))
     }
 
+    /// The time by the server's clock.
+    pub fn now(&self) -> String {
+        self.sql("SELECT clock_timestamp()")
+    }
+
     pub fn system_id(&self) -> String {
         self.sql("SELECT system_identifier FROM pg_control_system()")
     }

@@ -5,14 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{sync::Arc, thread};
 
-use pgthaw_testkit::{Fault, Postgres, run};
+use pgthaw_testkit::{Fault, Postgres, pgbench, run};
 
-use crate::archiving::{bounded, now};
+use crate::archiving::bounded;
 use crate::support::Site;
-
-/// At scale 1 each transaction locks the one branch, so commit times are in the WAL's order.
-const STATE: &str = "SELECT count(*), coalesce(sum(delta), 0), coalesce(sum(hashtext(h::text)), 0) FROM pgbench_history h";
-const BALANCES_AGREE: &str = "SELECT (SELECT sum(abalance) FROM pgbench_accounts) = (SELECT sum(bbalance) FROM pgbench_branches)";
 
 #[test]
 fn twenty_random_times_hold_exactly_what_had_been_committed() {
@@ -28,7 +24,7 @@ fn twenty_random_times_hold_exactly_what_had_been_committed() {
         .args(["--initialize", "--quiet"]));
     let successor = site.source.standby();
     site.take();
-    let first: jiff::Timestamp = now(&site.source).parse().unwrap();
+    let first: jiff::Timestamp = site.source.now().parse().unwrap();
 
     let both = format!(
         "host=127.0.0.1,127.0.0.1 port={},{} user=postgres target_session_attrs=primary",
@@ -70,7 +66,7 @@ fn twenty_random_times_hold_exactly_what_had_been_committed() {
     load(&successor, 8, 2500);
     site.take_from(&successor);
     load(&successor, 7, 2500);
-    let last: jiff::Timestamp = now(&successor).parse().unwrap();
+    let last: jiff::Timestamp = successor.now().parse().unwrap();
     site.await_archived(&successor, &mut archiver);
 
     for _ in 0..20 {
@@ -79,11 +75,7 @@ fn twenty_random_times_hold_exactly_what_had_been_committed() {
         )
         .unwrap();
         let copy = site.recover(&["--time", &time.to_string()]);
-        let expected = successor.sql(&format!(
-            "{STATE} WHERE pg_xact_commit_timestamp(xmin) <= '{time}'"
-        ));
-        assert_eq!(copy.sql(STATE), expected, "at {time}");
-        assert_eq!(copy.sql(BALANCES_AGREE), "t");
+        pgbench::assert_as_of(&successor, &copy, &time.to_string());
         let data = copy.data_directory().to_owned();
         drop(copy);
         std::fs::remove_dir_all(data).unwrap();

@@ -4,7 +4,7 @@ use std::fs;
 
 use pgthaw_testkit::{Fault, files_under};
 
-use crate::archiving::{bounded, now};
+use crate::archiving::bounded;
 use crate::support::{PERMANENT, Site, assert_cannot_start, shop, trade};
 
 #[test]
@@ -13,7 +13,7 @@ fn damaged_or_missing_wal_is_named_and_never_taken_for_the_end() {
     let mut moments = Vec::new();
     for _ in 0..4 {
         trade(&site.source);
-        moments.push((now(&site.source), site.source.contents()));
+        moments.push((site.source.now(), site.source.contents()));
         site.await_archived(&site.source, &mut archiver);
     }
     archiver.kill();
@@ -86,7 +86,7 @@ fn expiry_keeps_the_window_and_older_backups_do_without_their_wal() {
         let taken = site.take();
         let mut archiver = site.start_archiver(&site.source);
         trade(&site.source);
-        days.push((taken, now(&site.source), site.source.contents()));
+        days.push((taken, site.source.now(), site.source.contents()));
         site.await_archived(&site.source, &mut archiver);
         archiver.terminate().expect_code(0);
     }

@@ -2,7 +2,7 @@
 
 use pgthaw_testkit::{Fault, Postgres, Running, command, run};
 
-use crate::archiving::{bounded, now, position, recycle_wal};
+use crate::archiving::{bounded, position, recycle_wal};
 use crate::support::{PERMANENT, Site, shop, trade};
 
 fn await_slot_moving(server: &Postgres, archiver: &mut Running) {
@@ -103,7 +103,7 @@ fn the_last_commit_before_a_shutdown_is_stored() {
     site.source
         .wait_for("SELECT count(*) > 0 FROM pg_stat_replication WHERE state = 'streaming'");
     trade(&site.source);
-    let (expected, time) = (site.source.contents(), now(&site.source));
+    let (expected, time) = (site.source.contents(), site.source.now());
     site.source
         .sql("SELECT pg_logical_emit_message(true, 'test', '')");
     site.source.stop();
@@ -118,16 +118,16 @@ fn a_lost_slot_leaves_a_gap_that_no_restore_crosses() {
         let (site, mut archiver) = Site::archived(bounded().major(major));
         let source = &site.source;
         trade(source);
-        let (before, at_before) = (now(source), source.contents());
+        let (before, at_before) = (source.now(), source.contents());
         site.await_archived(source, &mut archiver);
-        let idle = now(source);
+        let idle = source.now();
         site.command("restore --dry-run")
             .option("--time", &idle)
             .succeeds();
         archiver.kill();
         source.sql("ALTER SYSTEM SET max_slot_wal_keep_size = '1MB'; SELECT pg_reload_conf()");
         recycle_wal(source);
-        let within = now(source);
+        let within = source.now();
         recycle_wal(source);
         assert_eq!(
             source.sql("SELECT wal_status FROM pg_replication_slots"),
@@ -176,7 +176,7 @@ fn commits_that_a_failover_lost_stay_on_their_own_timeline() {
     successor.catch_up_with(&site.source);
     successor.promote();
     trade(&site.source);
-    let (lost, at_lost) = (now(&site.source), site.source.contents());
+    let (lost, at_lost) = (site.source.now(), site.source.contents());
     site.await_archived(&site.source, &mut archiver);
     site.source.crash();
     drop(archiver);
@@ -201,7 +201,7 @@ fn a_volume_that_was_rolled_back_never_mixes_with_its_earlier_wal() {
             .arg(&snapshot));
         site.source.restart();
         trade(&site.source);
-        let (earlier, at_earlier) = (now(&site.source), site.source.contents());
+        let (earlier, at_earlier) = (site.source.now(), site.source.contents());
         site.await_archived(&site.source, &mut archiver);
         drop(archiver);
 
@@ -243,4 +243,73 @@ fn a_slot_that_the_server_gave_up_is_made_again() {
             .sql("ALTER SYSTEM RESET ALL; SELECT pg_reload_conf()");
         await_slot_moving(&site.source, &mut site.start_archiver(&site.source));
     }
+}
+
+#[test]
+fn a_subscribers_slot_is_refused_and_left_alone() {
+    for (major, synchronous) in [(14, ""), (14, "*"), (18, "")] {
+        let builder = bounded()
+            .major(major)
+            .setting("wal_level", "logical")
+            .setting("synchronous_commit", "local");
+        let site = Site::of(
+            builder
+                .setting("synchronous_standby_names", synchronous)
+                .start(),
+        );
+        site.source
+            .sql("SELECT pg_create_logical_replication_slot('theirs', 'pgoutput')");
+        let slots = "SELECT slot_type, confirmed_flush_lsn FROM pg_replication_slots";
+        let before = site.source.sql(slots);
+        let archive = site.archive(&site.source.dsn()).option("--slot", "theirs");
+        archive
+            .run()
+            .expect_code(PERMANENT)
+            .says("is a logical one");
+        assert_eq!(site.source.sql(slots), before);
+    }
+}
+
+#[test]
+fn no_window_spans_a_time_of_minimal_wal() {
+    let (mut site, archiver) = Site::archived(bounded().setting("wal_keep_size", "1GB"));
+    archiver.terminate().expect_code(0);
+    site.source
+        .wait_for("SELECT NOT active FROM pg_replication_slots");
+    site.archive(&site.source.dsn())
+        .arg("--drop-slot")
+        .succeeds();
+    for change in [
+        "SET wal_level = minimal; ALTER SYSTEM SET max_wal_senders = 0",
+        "RESET ALL",
+    ] {
+        site.source.sql(&format!("ALTER SYSTEM {change}"));
+        site.source.restart();
+    }
+    let mut archiver = site.start_archiver(&site.source);
+    site.await_archived(&site.source, &mut archiver);
+    assert!(archiver.stderr().contains("wal_level=minimal"));
+    site.refuses(&[]).says("no backup leads");
+    site.take();
+    trade(&site.source);
+    site.await_archived(&site.source, &mut archiver);
+    assert_eq!(site.recover(&[]).contents(), site.source.contents());
+}
+
+#[test]
+fn no_time_is_covered_before_a_slow_wal_writer_must_have_flushed_it() {
+    let (site, mut archiver) = Site::archived(bounded().setting("wal_writer_delay", "10s"));
+    let until = || {
+        site.windows().last()?["until"]
+            .as_str()?
+            .parse::<jiff::Timestamp>()
+            .ok()
+    };
+    archiver.wait_until("some time is covered", || until().is_some());
+    assert!(
+        jiff::Timestamp::now()
+            .duration_since(until().unwrap())
+            .as_secs()
+            >= 30
+    );
 }

@@ -12,10 +12,6 @@ pub fn bounded() -> PostgresBuilder {
     Postgres::builder().setting("max_slot_wal_keep_size", "1GB")
 }
 
-pub fn now(server: &Postgres) -> String {
-    server.sql("SELECT clock_timestamp()")
-}
-
 pub fn position(server: &Postgres) -> Lsn {
     server
         .sql("SELECT pg_current_wal_flush_lsn()")
@@ -67,7 +63,7 @@ impl Site {
         let end = position(server);
         let timeline = server
             .sql("SELECT ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int");
-        let time: jiff::Timestamp = server.sql("SELECT clock_timestamp()").parse().unwrap();
+        let time: jiff::Timestamp = server.now().parse().unwrap();
         server.sql("SELECT pg_logical_emit_message(true, 'test', '')");
         let has_it = |window: &Value| {
             let field = |name: &str| window[name].as_str().unwrap_or_default();

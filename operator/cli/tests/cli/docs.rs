@@ -6,7 +6,7 @@ use std::process::Command;
 
 use pgthaw_testkit::{Minio, Port, command, postgres_program, run, shell_blocks};
 
-use crate::archiving::{bounded, now};
+use crate::archiving::bounded;
 use crate::support::{Site, pgthaw, shop, text, trade};
 
 fn project() -> PathBuf {
@@ -100,7 +100,7 @@ fn the_commands_run() {
         site.take();
         let mut archiver = site.start_archiver(&site.source);
         trade(&site.source);
-        let time = now(&site.source);
+        let time = site.source.now();
         site.await_archived(&site.source, &mut archiver);
         archiver.terminate();
 

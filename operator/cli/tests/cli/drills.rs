@@ -38,6 +38,24 @@ fn a_drill_passes_on_every_major_and_leaves_nothing() {
 }
 
 #[test]
+fn the_sources_prepared_locks_time_limits_and_old_amcheck_do_not_fail_a_drill() {
+    let site = Site::of(shop(
+        Postgres::builder()
+            .major(17)
+            .setting("max_prepared_transactions", "1"),
+    ));
+    site.source.sql(
+        "CREATE EXTENSION amcheck VERSION '1.2';
+         BEGIN; LOCK orders; PREPARE TRANSACTION 'it''s open';
+         ALTER SYSTEM SET idle_session_timeout = '200ms'; ALTER SYSTEM SET transaction_timeout = '500ms'",
+    );
+    site.backup().succeeds();
+    drill(&site, 17)
+        .option("--query", "SELECT pg_sleep(1)")
+        .succeeds();
+}
+
+#[test]
 fn a_drill_fails_on_a_corrupt_index_a_false_query_or_a_server_that_does_not_start() {
     let mut site = Site::of(shop(Postgres::builder().major(17).without_checksums()));
     site.take();

@@ -63,6 +63,29 @@ fn an_overwrite_fetches_only_what_differs_and_equals_a_fresh_restore() {
 }
 
 #[test]
+fn scattered_pages_are_fetched_only_once() {
+    let site = Site::new();
+    site.source
+        .sql("CREATE TABLE bulk AS SELECT md5(g::text) FROM generate_series(1, 400000) g");
+    let taken = site.take();
+    let data = site.restored(taken.id());
+    let overwrite = || {
+        number(
+            &site.restore(&data).arg("--overwrite").json(),
+            "fetchedBytes",
+        )
+    };
+    let unchanged = overwrite();
+    let table = data.join(site.source.sql("SELECT pg_relation_filepath('bulk')"));
+    // One page of every frame.
+    for offset in (0..table.metadata().unwrap().len()).step_by(16 * 8192) {
+        flip_bit(&table, offset);
+    }
+    assert!(overwrite() - unchanged < number(&taken.result, "storedBytes"));
+    assert_right(&data, &taken.contents);
+}
+
+#[test]
 fn an_overwrite_that_cannot_be_right_changes_nothing() {
     let site = Site::new();
     site.take();

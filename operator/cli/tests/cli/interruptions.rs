@@ -2,7 +2,7 @@
 
 use pgthaw_testkit::{Fault, Gate, Postgres, Running, files_under};
 
-use crate::support::{RETRYABLE, Site, assert_cannot_start, assert_right, pgthaw, trade};
+use crate::support::{RETRYABLE, Site, assert_cannot_start, assert_right, pgthaw, shop, trade};
 
 /// Starts a backup, and returns when it has received part of the files.
 pub fn backup_held_midway(site: &Site, server: &Postgres) -> (Running, Gate) {
@@ -82,6 +82,22 @@ fn a_backup_keeps_its_wal_while_the_source_recycles_and_commits() {
     }
     let synchronous = "SELECT count(*) FROM pg_stat_replication WHERE sync_state <> 'async'";
     assert_eq!(site.source.sql(synchronous), "0");
+    gate.open();
+    backup.wait().expect_code(0);
+    assert_right(&site.restored(&site.ids()[0]), &site.source.contents());
+}
+
+#[test]
+fn a_backup_outlasts_more_wal_than_a_slot_may_keep() {
+    let site = Site::of(shop(
+        Postgres::builder().setting("max_slot_wal_keep_size", "10MB"),
+    ));
+    let (backup, gate) = backup_held_midway(&site, &site.source);
+    let kept = "SELECT pg_current_wal_lsn() - restart_lsn < (9 << 20) FROM pg_replication_slots";
+    for _ in 0..20 {
+        site.source.sql("DELETE FROM orders WHERE id = (SELECT min(id) FROM orders); SELECT pg_switch_wal(); CHECKPOINT");
+        site.source.wait_for(kept);
+    }
     gate.open();
     backup.wait().expect_code(0);
     assert_right(&site.restored(&site.ids()[0]), &site.source.contents());

@@ -48,15 +48,12 @@ fn a_source_restored_to_an_earlier_point_builds_on_that_point() {
 fn two_copies_on_the_same_timeline_number_each_restore_as_themselves() {
     let site = Site::new();
     site.take();
-    let backups = ["= 0", "= 1"].map(|parity| {
-        let target = site.scratch.join(parity);
-        site.restore(&target)
-            .option("--backup", &site.ids()[0])
-            .succeeds();
-        let copy = Postgres::start_restored(&target);
+    let copies = ["= 0", "= 1"].map(|parity| (site.recover(&[]), parity));
+    let backups = copies.map(|(copy, parity)| {
         copy.sql(&format!("DELETE FROM orders WHERE id % 2 {parity}"));
         site.take_from(&copy)
     });
+    assert!(backups.iter().all(|taken| taken.result["timeline"] == 2));
     for taken in &backups {
         site.assert_restores(taken);
     }
@@ -94,4 +91,29 @@ fn another_cluster_is_refused_until_confirmed_and_then_starts_its_own_chain() {
     assert_eq!(second.result["parent"], first.id());
     site.assert_restores(&second);
     site.assert_restores(&old);
+}
+
+#[test]
+fn a_copy_takes_a_timeline_that_no_backup_has_even_if_lower_ones_have_expired() {
+    let site = Site::new();
+    let first = site.take();
+    let next_copy = || site.take_from(&site.recover(&["--backup", first.id()]));
+    let second = next_copy();
+    assert_eq!(next_copy().result["timeline"], 3);
+    site.command("expire")
+        .option("--backup", second.id())
+        .succeeds();
+    assert_eq!(next_copy().result["timeline"], 4);
+}
+
+#[test]
+fn a_source_that_has_lost_its_history_file_is_told_what_to_put_back() {
+    let site = Site::new();
+    let promoted = site.source.standby();
+    promoted.promote();
+    std::fs::remove_file(promoted.data_directory().join("pg_wal/00000002.history")).unwrap();
+    site.backup_of(&promoted)
+        .run()
+        .expect_code(PERMANENT)
+        .says("copy 00000002.history");
 }

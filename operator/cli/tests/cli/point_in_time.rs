@@ -2,7 +2,7 @@
 
 use pgthaw_testkit::{MAJORS, Postgres, files_under};
 
-use crate::archiving::{bounded, now, position};
+use crate::archiving::{bounded, position};
 use crate::support::{Site, USAGE, shop, text, trade};
 
 #[test]
@@ -17,7 +17,7 @@ fn every_kind_of_target_gives_its_state_on_every_major() {
         source.sql_in("other", "CREATE TABLE notes AS SELECT 'kept' AS note");
         let (lsn, at_lsn) = (position(source).to_string(), source.contents());
         trade(source);
-        let (time, at_time) = (now(source), source.contents());
+        let (time, at_time) = (source.now(), source.contents());
         source.sql("DROP DATABASE other; DROP TABLE orders; CREATE TABLE after AS SELECT 1");
         site.await_archived(source, &mut archiver);
 
@@ -39,7 +39,7 @@ fn every_kind_of_target_gives_its_state_on_every_major() {
 fn spellings_of_a_time_agree_and_one_without_an_offset_is_refused() {
     let (site, mut archiver) = Site::archived(bounded().setting("timezone", "Asia/Kolkata"));
     trade(&site.source);
-    let printed = now(&site.source);
+    let printed = site.source.now();
     trade(&site.source);
     site.await_archived(&site.source, &mut archiver);
     let utc = printed.parse::<jiff::Timestamp>().unwrap().to_string();
@@ -120,9 +120,9 @@ fn a_time_on_an_idle_database_works_and_idleness_costs_few_objects() {
         .spawn();
     let plan = site
         .command("restore --dry-run")
-        .option("--time", now(&site.source));
+        .option("--time", site.source.now());
     archiver.wait_until("the time is covered", || plan.run().code == Some(0));
-    let time = now(&site.source);
+    let time = site.source.now();
     assert_eq!(
         site.recover(&["--time", &time]).contents(),
         site.source.contents()
@@ -135,7 +135,6 @@ fn a_time_on_an_idle_database_works_and_idleness_costs_few_objects() {
 fn a_copy_stays_shut_if_its_wal_is_short_and_leaves_no_target_for_its_own_standbys() {
     let (mut site, archiver) = Site::archived(bounded());
     drop(archiver);
-    // Replay would pause at this record if the copy took queries meanwhile.
     site.source.sql("ALTER SYSTEM SET max_connections = 40");
     site.source.restart();
     let mut archiver = site.start_archiver(&site.source);
@@ -189,11 +188,11 @@ fn a_tablespace_made_after_the_backup_is_replayed_inside_the_copy() {
 fn after_a_restore_replaces_the_source_each_time_finds_its_own_timeline() {
     let (mut site, mut archiver) = Site::archived(bounded());
     trade(&site.source);
-    let fork = now(&site.source);
+    let fork = site.source.now();
     trade(&site.source);
     site.take();
     trade(&site.source);
-    let (abandoned, at_abandoned) = (now(&site.source), site.source.contents());
+    let (abandoned, at_abandoned) = (site.source.now(), site.source.contents());
     site.await_archived(&site.source, &mut archiver);
     archiver.terminate().expect_code(0);
     site.source.stop();
@@ -202,7 +201,7 @@ fn after_a_restore_replaces_the_source_each_time_finds_its_own_timeline() {
     let second = site.recover(&["--time", &fork]);
     let mut archiver = site.start_archiver(&second);
     second.sql("DELETE FROM orders WHERE id % 2 = 0");
-    let (later, at_later) = (now(&second), second.contents());
+    let (later, at_later) = (second.now(), second.contents());
     trade(&second);
     site.await_archived(&second, &mut archiver);
 
@@ -245,5 +244,53 @@ fn a_standbys_backup_and_wal_recover_through_its_promotion_and_overwrite_a_copy(
     assert_eq!(
         Postgres::start_restored(copy.data_directory()).contents(),
         standby.contents()
+    );
+}
+
+#[test]
+fn a_copy_that_forgets_its_target_still_ends_there() {
+    let (site, mut archiver) = Site::archived(bounded());
+    site.await_archived(&site.source, &mut archiver);
+    let at_backup = site.source.contents();
+    let end_of_backup = site.list()[0]["endLsn"].as_str().unwrap().to_owned();
+    let script =
+        "DELETE FROM orders WHERE id > 9; SELECT pg_current_wal_insert_lsn(); DROP TABLE orders";
+    let before_the_drop = site.source.sql(script);
+    site.await_archived(&site.source, &mut archiver);
+    assert_eq!(
+        site.recover(&["--lsn", &end_of_backup]).contents(),
+        at_backup
+    );
+
+    let data = site.fresh_directory();
+    site.restore(&data)
+        .option("--lsn", before_the_drop)
+        .succeeds();
+    // As a server does before the checkpoint that ends recovery, in which it may be killed.
+    std::fs::remove_file(data.join("recovery.signal")).unwrap();
+    assert_eq!(
+        Postgres::start_restored(data).sql("SELECT count(*) FROM orders"),
+        "9"
+    );
+}
+
+#[test]
+fn a_time_has_the_prepared_transactions_of_that_time_though_the_backup_allowed_none() {
+    let (mut site, mut archiver) = Site::archived(bounded());
+    site.source
+        .sql("ALTER SYSTEM SET max_prepared_transactions = 2");
+    site.source.restart();
+    site.source.sql(
+        "BEGIN; DELETE FROM orders WHERE id = 1; PREPARE TRANSACTION 'dropped';
+         DELETE FROM orders WHERE id = 2; ROLLBACK PREPARED 'dropped';
+         BEGIN; DELETE FROM orders WHERE id = 3; PREPARE TRANSACTION 'open'",
+    );
+    let time = site.source.now();
+    site.source.sql("COMMIT PREPARED 'open'");
+    site.await_archived(&site.source, &mut archiver);
+    assert_eq!(
+        site.recover(&["--time", &time])
+            .sql("SELECT gid FROM pg_prepared_xacts"),
+        "open"
     );
 }

@@ -64,6 +64,19 @@ fn relations_that_were_dropped_rewritten_or_shortened_are_skipped_and_counted() 
 }
 
 #[test]
+fn a_trigger_against_ddl_does_not_keep_a_database_cold() {
+    let site = warm_site(Postgres::builder());
+    site.source.sql(
+        "CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'frozen'; END$$;
+         CREATE EVENT TRIGGER refuse ON ddl_command_start EXECUTE FUNCTION refuse()",
+    );
+    let hot = buffered(&site.source);
+    let copy = Postgres::start_restored(site.restored(site.take().id()));
+    prewarm(&copy).succeeds();
+    assert_holds(&copy, &hot);
+}
+
+#[test]
 fn smaller_buffers_get_the_hottest_pages() {
     let site = warm_site(Postgres::builder());
     let hottest = buffered_where(&site.source, "usagecount = 5");

@@ -118,3 +118,52 @@ fn the_archive_bridges_wal_that_the_primary_has_recycled_even_across_a_failover(
     standby.catch_up_with(&successor);
     assert_eq!(standby.contents(), successor.contents());
 }
+
+#[test]
+fn a_standby_gets_the_limits_that_its_primary_has_raised_since() {
+    let mut site = Site::of(shop(Postgres::builder().setting("wal_keep_size", "64MB")));
+    site.take();
+    site.source.sql("ALTER SYSTEM SET max_connections = 40");
+    site.source.restart();
+    trade(&site.source);
+    let standby = site.recover(&["--standby", &site.source.dsn()]);
+    standby.catch_up_with(&site.source);
+    assert_eq!(standby.contents(), site.source.contents());
+}
+
+#[test]
+fn a_twin_with_the_same_history_is_not_taken_for_the_primary() {
+    let site = Site::of(shop(Postgres::builder().setting("wal_keep_size", "64MB")));
+    site.take();
+    let [one, other] = [(); 2].map(|()| site.recover(&[]));
+    site.take_from(&one);
+    recycle_wal(&other);
+    let data = site.fresh_directory();
+    let refusal = site.restore(&data).option("--standby", other.dsn()).run();
+    refusal
+        .expect_code(PERMANENT)
+        .says("not in the primary's past");
+    assert_cannot_start(&data);
+}
+
+#[test]
+fn a_standby_never_streams_again_the_record_of_a_tablespace_that_it_has_replayed() {
+    let (site, mut archiver) = Site::archived(bounded());
+    let (source, location) = (&site.source, site.scratch.directory("space"));
+    source.sql(&format!(
+        "CREATE TABLESPACE space LOCATION '{}'",
+        location.display()
+    ));
+    site.await_archived(source, &mut archiver);
+    site.refuses(&["--standby", &source.dsn()])
+        .says("pg_switch_wal()");
+    source.sql("SELECT pg_switch_wal()");
+    site.await_archived(source, &mut archiver);
+    let mut standby = site.recover(&["--standby", &source.dsn()]);
+    source.sql("ALTER TABLE orders SET TABLESPACE space");
+    standby.catch_up_with(source);
+    standby.crash();
+    standby.restart();
+    standby.catch_up_with(source);
+    assert_eq!(standby.contents(), source.contents());
+}

@@ -1,6 +1,7 @@
 //! Tablespaces restore where they are told to, and never into the source's paths.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use pgthaw_testkit::{Postgres, files_under};
@@ -157,4 +158,24 @@ fn a_tablespace_created_during_a_backup_never_leads_a_copy_to_the_sources_path()
         !files_under(&path).is_empty() && snapshot(&path) == before,
         "the source's tablespace changed"
     );
+}
+
+#[test]
+fn a_path_that_the_server_cannot_send_is_refused_with_a_way_out_that_works() {
+    let mut site = Site::new();
+    let (path, oid) = add_tablespace(&site, "far");
+    let longer = path.with_extension("x".repeat(99));
+    let link = site.source.data_directory().join("pg_tblspc").join(oid);
+    let mut lead_by = |way: &Path| {
+        site.source.stop();
+        fs::remove_file(&link).unwrap();
+        symlink(&path, way).unwrap();
+        symlink(way, &link).unwrap();
+        site.source.restart();
+        site.backup().run()
+    };
+    lead_by(&longer)
+        .expect_code(PERMANENT)
+        .says("by a shorter path");
+    lead_by(&path.with_file_name("short")).expect_code(0);
 }

@@ -3,9 +3,11 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use pgthaw_testkit::{Scratch, files_under, size_of_files};
+use pgthaw_testkit::{Scratch, SmallDisk, files_under, size_of_files};
 
-use crate::support::{PERMANENT, Site, assert_right, number, pgthaw, snapshot, text, trade};
+use crate::support::{
+    PERMANENT, Site, assert_right, is_absent_or_empty, number, pgthaw, snapshot, text, trade,
+};
 
 #[test]
 fn a_chain_restores_onto_a_disk_creating_missing_parents() {
@@ -133,26 +135,13 @@ fn a_dry_run_writes_nothing_and_asks_for_enough_room() {
 
 #[test]
 fn a_volume_that_is_too_small_is_refused_before_anything_is_written() {
-    // The mount lives in namespaces of its own, so it needs no root and cannot be left behind.
-    const ON_SMALL_VOLUME: &str = r#"mount -t tmpfs -o size=10m small "$0" || exit 99; "$@"; code=$?; find "$0" -type f; exit $code"#;
-
-    let site = Site::new();
+    let (site, disk) = (Site::new(), SmallDisk::new(10));
     site.take();
-    let volume = site.scratch.directory("volume");
-    let shell = [
-        "--map-current-user",
-        "--keep-caps",
-        "--mount",
-        "sh",
-        "-c",
-        ON_SMALL_VOLUME,
-        text(&volume),
-    ];
-    let outcome = site
-        .restore(&volume.join("data"))
-        .under("unshare", &shell)
+    let restore = disk.receiving(&site.command("restore"), "data");
+    restore
         .run()
-        .expect_code(PERMANENT);
-    outcome.says(text(&volume)).says("10.0 MiB");
-    assert_eq!(outcome.stdout, "", "files were written");
+        .expect_code(PERMANENT)
+        .says("mount/data")
+        .says("10.0 MiB");
+    assert!(is_absent_or_empty(&disk.join("data")));
 }

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use pgthaw_testkit::{Minio, Outcome, Pgthaw, Postgres, Proxy, Running, SmallDisk, run};
 
 use crate::faults::Fault;
-use crate::oracle::{self, Expected, now};
+use crate::oracle::{self, Expected};
 
 const KEPT: usize = 4;
 
@@ -170,7 +170,7 @@ impl World {
 
     /// The present, once the archive has it.
     fn archived_now(&self) -> String {
-        let time = now(&self.source);
+        let time = self.source.now();
         let wanted: jiff::Timestamp = time.parse().unwrap();
         pgthaw_testkit::wait_until("the archive to catch up", || {
             let listing = self.list();
@@ -189,7 +189,7 @@ impl World {
     }
 
     fn undisturbed(&mut self, operation: Operation) {
-        let (time, began) = (now(&self.source), Instant::now());
+        let (time, began) = (self.source.now(), Instant::now());
         let outcome = self.command(operation).succeeds();
         self.durations.insert(operation, began.elapsed());
         self.note(operation, time, &outcome);
@@ -236,7 +236,7 @@ impl World {
             .random
             .choice(others)
             .filter(|other| *other != operation);
-        let began = now(&self.source);
+        let began = self.source.now();
         let beside = other.map(|other| (other, self.command(other).spawn()));
         let mut victim = match (operation, &target) {
             (Operation::Archive, _) => self.archiver.take().unwrap(),

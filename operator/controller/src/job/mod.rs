@@ -3,20 +3,21 @@
 mod deployment;
 mod follow;
 mod observe;
+mod policy;
 mod report;
 mod spec;
 mod state;
 
 pub(crate) use deployment::{as_deployment, is_current, trouble};
 pub(crate) use follow::{Outcome, Wanted, conclude, follow, usable_repository};
-pub(crate) use observe::{last_lines, newest_warning, observe};
+pub(crate) use observe::{last_lines, newest_warning, observe, slow_start};
 pub(crate) use report::bytes;
 pub(crate) use report::result;
 pub use report::{news, progress};
 pub use spec::Image;
 pub(crate) use spec::{DEFAULT_USER, JobBuilder, literal};
 pub use state::Jobs;
-pub(crate) use state::{JobState, is_running};
+pub(crate) use state::{JobState, NODE_LOST, is_running};
 
 /// On our Jobs and pods: the Job's name.
 const JOB_NAME: &str = "pgthaw.dev/job";

@@ -54,14 +54,20 @@ pub(crate) async fn observe(
                         .and_then(|log| report::progress(&log, now));
                 }
             }
-            None if cannot_start(pod).or(unschedulable(pod)).is_none() && is_overdue(pod, now) => {
-                warning = newest_warning(client, pod, "the pod cannot start").await;
-            }
-            None => {}
+            None => warning = slow_start(client, pod, now).await,
         },
     }
     (seen.warning, seen.progress) = (warning, progress);
     seen
+}
+
+/// Why a pod has not started, where only its events can say: a volume that does not mount.
+pub(crate) async fn slow_start(client: &Client, pod: &Pod, now: Timestamp) -> Option<Cause> {
+    let is_explained = has_ended(pod) || cannot_start(pod).or(unschedulable(pod)).is_some();
+    if is_explained || !is_overdue(pod, now) {
+        return None;
+    }
+    newest_warning(client, pod, "the pod cannot start").await
 }
 
 /// The newest warning event about an object, with `preface` before its message.

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::batch::v1::{
-    Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement,
-    PodFailurePolicyOnPodConditionsPattern, PodFailurePolicyRule,
-};
+use k8s_openapi::api::batch::v1::{Job, JobSpec};
 use k8s_openapi::api::core::v1::{
     Capabilities, ConfigMapVolumeSource, Container, EnvFromSource, EnvVar, EnvVarSource,
     EphemeralVolumeSource, KeyToPath, PersistentVolumeClaimSpec, PersistentVolumeClaimTemplate,
@@ -17,12 +14,14 @@ use kube::Resource;
 use kube::api::ObjectMeta;
 use pgthaw_api::{CertificateAuthority, Connection, Credentials, JobSettings, RepositorySpec};
 
-use super::{CONTAINER, JOB_NAME, PERMANENT_EXIT_CODES, SPEC_DIGEST};
+use super::policy::{failure_policy, in_company};
+use super::{CONTAINER, JOB_NAME, SPEC_DIGEST};
 use crate::owner::{digest, owned_by};
 
 /// The `postgres` user of the official Debian images.
 pub(crate) const DEFAULT_USER: i64 = 999;
 const DEFAULT_RETRIES: i32 = 6;
+const REPOSITORY_CLAIM: &str = "pgthaw.dev/repository-claim";
 
 /// The keys of a credentials Secret that reach the program.
 const STORE_VARIABLES: [&str; 13] = [
@@ -60,6 +59,8 @@ pub(crate) struct JobBuilder {
     user: i64,
     group: i64,
     repository_group: Option<i64>,
+    /// A label for the pods that mount the same repository.
+    company: Option<(String, String)>,
     args: Vec<String>,
     env: Vec<EnvVar>,
     env_from: Vec<EnvFromSource>,
@@ -87,6 +88,7 @@ impl JobBuilder {
             user: owner.unwrap_or(DEFAULT_USER),
             group: owner.unwrap_or(DEFAULT_USER),
             repository_group: owner,
+            company: volume.map(|it| (REPOSITORY_CLAIM.into(), digest(&it.claim_name))),
             args: vec![command.into()],
             env: Vec::new(),
             env_from: Vec::new(),
@@ -296,6 +298,7 @@ impl JobBuilder {
         let mut metadata = owned_by(owner, name);
         let labels = metadata.labels.get_or_insert_default();
         labels.insert(JOB_NAME.into(), name.into());
+        labels.extend(self.company.clone());
         let annotations = metadata.annotations.get_or_insert_default();
         let beside = |theirs: &Option<BTreeMap<_, _>>, ours: &BTreeMap<String, String>| {
             Some(
@@ -384,36 +387,12 @@ impl JobBuilder {
             }),
             node_selector: settings.node_selector,
             tolerations: settings.tolerations,
-            affinity: settings.affinity.map(|affinity| *affinity),
+            affinity: in_company(self.company, settings.affinity.map(|affinity| *affinity)),
             priority_class_name: settings.priority_class_name,
             service_account_name: settings.service_account_name,
             image_pull_secrets: settings.image_pull_secrets,
             ..Default::default()
         }
-    }
-}
-
-/// An eviction costs no retry, and a refusal gets none.
-fn failure_policy() -> PodFailurePolicy {
-    let disrupted = PodFailurePolicyRule {
-        action: "Ignore".into(),
-        on_exit_codes: None,
-        on_pod_conditions: Some(vec![PodFailurePolicyOnPodConditionsPattern {
-            type_: "DisruptionTarget".into(),
-            status: "True".into(),
-        }]),
-    };
-    let refused = PodFailurePolicyRule {
-        action: "FailJob".into(),
-        on_exit_codes: Some(PodFailurePolicyOnExitCodesRequirement {
-            container_name: Some(CONTAINER.into()),
-            operator: "In".into(),
-            values: PERMANENT_EXIT_CODES.into(),
-        }),
-        on_pod_conditions: None,
-    };
-    PodFailurePolicy {
-        rules: vec![disrupted, refused],
     }
 }
 

@@ -14,6 +14,10 @@ use super::{CONTAINER, JOB_NAME, PERMANENT_EXIT_CODES, SPEC_DIGEST, report};
 /// A healthy start passes through states that look stuck, such as waiting for a new volume.
 const START_GRACE: SignedDuration = SignedDuration::from_secs(4);
 
+/// Far beyond what a kubelet needs to end a pod, or its native sidecars.
+const END_GRACE: SignedDuration = SignedDuration::from_mins(2);
+pub(crate) const NODE_LOST: &str = "NodeLost";
+
 /// What is known of the Jobs that work for one resource.
 #[derive(Clone, Debug, Default)]
 pub struct Jobs {
@@ -137,6 +141,9 @@ impl Jobs {
         }
         let last_failure = pods.iter().rev().find_map(|pod| failure(pod));
         let active = pods.iter().find(|pod| !has_ended(pod));
+        if let Some(cause) = active.and_then(|pod| node_lost(pod, now)) {
+            return JobState::Stuck(cause);
+        }
         match (last_failure, job_condition(job, "Failed"), active) {
             (Some(failure), _, _) if failure.permanent => JobState::Refused(failure.cause),
             (Some(failure), Some(_), _) => JobState::OutOfRetries(failure.cause),
@@ -153,6 +160,13 @@ impl Jobs {
                 let cause = cannot_start(pod).or_else(|| is_overdue(*pod, now).then(slow)?);
                 cause.map_or(JobState::Starting, JobState::Stuck)
             }
+            (Some(Failure { mut cause, .. }), None, None)
+                if pods.iter().any(|pod| is_held_open(pod, now)) =>
+            {
+                cause.message +=
+                    "; another container keeps the pod from ending, so make that a native sidecar";
+                JobState::OutOfRetries(cause)
+            }
             (Some(failure), None, None) => JobState::BetweenAttempts(failure.cause),
             (None, None, None) => self
                 .warning
@@ -166,6 +180,31 @@ impl Jobs {
 pub(super) fn is_overdue(object: &impl ResourceExt, now: Timestamp) -> bool {
     let created = object.creation_timestamp();
     created.is_some_and(|created| now.duration_since(created.0) >= START_GRACE)
+}
+
+/// Kubernetes replaces no pod until its kubelet has confirmed its end.
+fn node_lost(pod: &Pod, now: Timestamp) -> Option<Cause> {
+    let deadline = pod.metadata.deletion_timestamp.as_ref()?;
+    (now.duration_since(deadline.0) >= END_GRACE).then(|| {
+        let name = pod.name_any();
+        let message = format!(
+            "the node of pod {name} does not answer; if it is down, delete the Node or taint it \
+             node.kubernetes.io/out-of-service=nodeshutdown:NoExecute, and the work goes on"
+        );
+        Cause::new(NODE_LOST, message)
+    })
+}
+
+/// By an injected proxy, after our container has ended. The Job then never makes another attempt.
+fn is_held_open(pod: &Pod, now: Timestamp) -> bool {
+    let ended = container(pod).and_then(|state| state.terminated.as_ref()?.finished_at.as_ref());
+    let phase = pod
+        .status
+        .as_ref()
+        .and_then(|status| status.phase.as_deref());
+    phase == Some("Running")
+        && pod.metadata.deletion_timestamp.is_none()
+        && ended.is_some_and(|ended| now.duration_since(ended.0) >= END_GRACE)
 }
 
 fn job_condition<'a>(job: &'a Job, type_: &str) -> Option<&'a JobCondition> {

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{
     PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimSpec,
 };
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use pgthaw_api::{Cause, Claim, Restore, RestoreSpec};
 use serde_json::json;
 
@@ -69,11 +69,11 @@ impl Filling<'_> {
         let is_empty = status.run.finished_at.is_some() && EMPTY_REASONS.contains(&&*ready.reason);
         // "Empty" must be true of the Repository as it is now.
         let repository = self.seen.repository.as_deref();
-        let is_current = helper.annotations().get(REPOSITORY_VERSION)
-            == Some(&self.repository_version())
-            && repository
-                .and_then(|it| it.status.as_ref()?.last_backup.as_ref())
-                .is_none();
+        let is_same_repository =
+            helper.annotations().get(REPOSITORY_VERSION) == Some(&self.repository_version());
+        let last_backup = repository.and_then(|it| it.status.as_ref()?.last_backup.as_ref());
+        let is_current = is_same_repository && last_backup.is_none();
+        let twin = self.twin_of(helper, actions);
         let content = match &status.result {
             Some(result) => Some(format!(
                 "restored backup {} to PGDATA={}",
@@ -85,9 +85,15 @@ impl Filling<'_> {
         };
         if let (None, Some(failed)) = (&content, &status.run.finished_at) {
             let pause = if is_empty { RETRY_WHILE_EMPTY } else { RETRY };
-            actions.changes.extend(
-                (now.duration_since(failed.0) >= pause).then(|| Change::delete(helper.as_ref())),
-            );
+            if now.duration_since(failed.0) >= pause {
+                // Under the policy Retain, each new twin would leave a volume behind.
+                let kept = twin.filter(|_| is_same_repository);
+                let owners = json!({"ownerReferences": [self.claim.owner_ref(&())]});
+                actions
+                    .changes
+                    .extend(kept.map(|twin| Change::patch(twin, json!({"metadata": owners}))));
+                actions.changes.push(Change::delete(helper.as_ref()));
+            }
             let awaits_backup = self.source.spec.standby.is_some() || self.source.spec.allow_empty;
             return if is_empty && awaits_backup {
                 State::Hindered(cause)
@@ -96,16 +102,11 @@ impl Filling<'_> {
             };
         }
 
-        let twin = self
-            .seen
-            .claims
-            .iter()
-            .find(|it| owner::works_for(it.as_ref(), helper.as_ref()));
         // No volume is paid for until there is something to put on it.
         if twin.is_none() && (status.plan.is_some() || content.is_some()) {
             actions.changes.push(Change::create(&self.twin(helper)));
         }
-        match (content, twin.and_then(|twin| volume_of(twin))) {
+        match (content, twin.and_then(volume_of)) {
             (Some(content), Some(volume)) => {
                 actions.changes.push(self.hand_over(volume, &content));
                 working("Binding", &content)
@@ -122,6 +123,24 @@ impl Filling<'_> {
             (None, _) if HEALTHY_REASONS.contains(&&*ready.reason) => State::Working(cause),
             (None, _) => State::Hindered(cause),
         }
+    }
+
+    /// Also has a new helper adopt the twin that the user's claim has kept since the last one.
+    fn twin_of(&self, helper: &Restore, actions: &mut Actions) -> Option<&PersistentVolumeClaim> {
+        let mut claims = self.seen.claims.iter().map(AsRef::as_ref);
+        let twin: &PersistentVolumeClaim =
+            claims.find(|it: &&PersistentVolumeClaim| it.name_any() == self.name)?;
+        if owner::works_for(twin, helper) {
+            return Some(twin);
+        }
+        let mut owners = twin.owner_references().iter();
+        if owners.any(|it| Some(&it.uid) == self.claim.metadata.uid.as_ref()) {
+            let metadata = owner::owned_by(helper, self.name);
+            actions
+                .changes
+                .push(Change::patch(twin, json!({"metadata": metadata})));
+        }
+        None
     }
 
     fn helper(&self) -> Restore {

@@ -16,6 +16,8 @@ use crate::{Actions, Change, Decision, State, job, owner};
 /// On a user's claim: the volume that was filled for it, and with what.
 const FILLED_VOLUME: &str = "pgthaw.dev/populated-volume";
 const FILLED_WITH: &str = "pgthaw.dev/populated";
+/// Kubernetes sets this unless the user chose the volume.
+const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
 const MAX_LISTED: usize = 50;
 
 #[derive(Clone, Debug, Default)]
@@ -165,9 +167,13 @@ fn bound(claim: &PersistentVolumeClaim, volume: &String) -> State {
             notes.get(FILLED_WITH).cloned().unwrap_or_default(),
         ));
     }
+    if !notes.contains_key(BOUND_BY_CONTROLLER) {
+        let message = format!("it names volume {volume} itself, which is left as it is");
+        return State::Ready(Cause::new("OwnVolume", message));
+    }
     let message = format!(
         "it was bound to volume {volume}, which was not restored to, so a server on it starts empty. \
-         Its provisioner ignores dataSourceRef: delete the claim, and use a CSI storage class or a \
+         Its provisioner ignores dataSourceRef: if the claim holds nothing that you need, delete it, and use a CSI storage class or a \
          Restore with a target"
     );
     State::Stalled(Cause::new("DataSourceIgnored", message))

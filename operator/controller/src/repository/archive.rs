@@ -149,8 +149,10 @@ fn keep_running(
     let pod = pods.iter().max_by_key(|pod| pod.creation_timestamp());
     let news = seen.archiver_news.as_ref();
     let mut reading = news.map_or(&archive.reading, |news| &news.reading).clone();
-    reading.problem =
-        job::trouble(seen.archiver.as_deref(), pod.map(AsRef::as_ref)).or(reading.problem);
+    reading.problem = job::trouble(seen.archiver.as_deref(), pod.map(AsRef::as_ref))
+        .or(seen.archiver_warning.clone())
+        .or(reading.problem);
+    let is_running = pod.is_some_and(|pod| job::is_running(pod));
     let gist = |it: &ArchiverReading| {
         (
             it.problem.clone(),
@@ -173,7 +175,7 @@ fn keep_running(
     }
 
     let reading = &archive.reading;
-    actions.again_within(if is_healthy(reading) {
+    actions.again_within(if is_running && is_healthy(reading) {
         READING_INTERVAL
     } else {
         TROUBLE_INTERVAL
@@ -188,7 +190,7 @@ fn keep_running(
             let message = format!("no backup leads into the WAL from {place}, so one is taken");
             State::Hindered(Cause::new("NeedsBackup", message))
         }
-        (.., Some(from)) => State::Ready(Cause::new(
+        (.., Some(from)) if is_running => State::Ready(Cause::new(
             "Streaming",
             format!("any time since {from} can be restored to"),
         )),

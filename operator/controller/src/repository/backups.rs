@@ -2,18 +2,17 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use pgthaw_api::{Backup, BackupSpec, LastBackup, RepositoryStatus};
+use pgthaw_api::{Backup, BackupSpec, RepositoryStatus};
 
 use super::{Facts, timetable};
-use crate::{Change, Decision, owner};
+use crate::{Change, Decision, job::NODE_LOST, owner};
 
 /// How far the archiver's clock may be ahead of the operator's.
 const SKEW: SignedDuration = SignedDuration::from_secs(2);
 
-const CHECK_TIME: SignedDuration = SignedDuration::from_mins(1);
 const DEFAULT_HISTORY: i32 = 5;
 
-/// Starts the scheduled Backup, deletes old resources, and notes the newest good backup.
+/// Starts the scheduled Backup, and deletes old resources.
 pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
     let Decision {
         status, actions, ..
@@ -56,32 +55,14 @@ pub(super) fn amend(decision: &mut Decision<RepositoryStatus>, facts: &Facts) {
     actions
         .changes
         .extend(old.map(|backup| Change::delete(backup.as_ref())));
-
-    // The check has seen the earlier ones, unless they went to a URL that has since been changed.
-    let checked = status
-        .last_check
-        .as_ref()
-        .map(|check| check.at.0 - CHECK_TIME);
-    let recent = seen.backups.iter().filter(|it| finished_at(it) >= checked);
-    let results = recent.filter_map(|it| it.status.as_ref()?.result.as_ref());
-    let sound = results
-        .filter(|result| !result.damaged)
-        .map(|result| LastBackup {
-            id: result.id.clone(),
-            finished_at: result.finished_at.clone(),
-        });
-    let removed = status.maintenance.as_ref().map(|it| &it.removing);
-    status.last_backup = sound
-        .chain(status.last_backup.take())
-        .filter(|it| !removed.is_some_and(|ids| ids.contains(&it.id)))
-        .max_by_key(|it| it.finished_at.0.as_second());
 }
 
-fn finished_at(backup: &Backup) -> Option<Timestamp> {
+pub(super) fn finished_at(backup: &Backup) -> Option<Timestamp> {
     Some(backup.status.as_ref()?.run.finished_at.as_ref()?.0)
 }
 
-/// One that someone else applied and that cannot start must not hold up the Repository's own.
+/// One that someone else applied and that cannot start must not hold up the Repository's own, nor
+/// must one whose node is gone.
 fn is_under_way(backup: &Backup, facts: &Facts) -> bool {
     let ready = backup
         .status
@@ -89,6 +70,7 @@ fn is_under_way(backup: &Backup, facts: &Facts) -> bool {
         .and_then(|it| it.health.condition("Ready"));
     let is_stuck = ready.is_some_and(|it| !matches!(&*it.reason, "Starting" | "BackingUp"));
     finished_at(backup).is_none()
+        && ready.is_none_or(|it| it.reason != NODE_LOST)
         && backup.metadata.deletion_timestamp.is_none()
         && (!is_stuck || owner::works_for(backup, facts.repository))
 }

@@ -4,6 +4,7 @@ mod archive;
 mod backups;
 mod check;
 mod drill;
+mod last_backup;
 mod maintenance;
 mod timetable;
 
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use pgthaw_api::{Backup, Health, Repository, RepositoryStatus};
+use pgthaw_api::{Backup, Cause, Health, Repository, RepositoryStatus};
 
 pub use self::archive::ArchiverNews;
 use crate::cache::Context;
@@ -28,6 +29,8 @@ pub struct Observed {
     pub archiver: Option<Arc<Deployment>>,
     /// From its log, if it was time to read that.
     pub archiver_news: Option<ArchiverNews>,
+    /// From events: why its pod does not start.
+    pub archiver_warning: Option<Cause>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,14 +65,18 @@ impl Reconciled for Repository {
             jobs: job::observe(context, self, None, now).await,
             backups: context.backups.state_filter(is_ours),
             archiver: context.deployments.find(|it| owner::works_for(it, self)),
-            archiver_news: None,
+            ..Default::default()
         };
         let archivers = seen.jobs.doing(&[archive::TASK]).pods;
-        if let Some(pod) = archivers.iter().find(|pod| job::is_running(pod))
-            && archive::wants_news(self, now)
-        {
-            let log = job::last_lines(&context.client, pod).await;
-            seen.archiver_news = log.and_then(|log| job::news(&log, "archive"));
+        match archivers.iter().max_by_key(|pod| pod.creation_timestamp()) {
+            Some(pod) if !job::is_running(pod) => {
+                seen.archiver_warning = job::slow_start(&context.client, pod, now).await;
+            }
+            Some(pod) if archive::wants_news(self, now) => {
+                let log = job::last_lines(&context.client, pod).await;
+                seen.archiver_news = log.and_then(|log| job::news(&log, "archive"));
+            }
+            _ => {}
         }
         Ok(decide(self, &seen, &context.config.image, now))
     }
@@ -119,6 +126,7 @@ pub fn decide(
             decision.state = Some(State::Stalled(fault));
         }
         backups::amend(&mut decision, &facts);
+        last_backup::note(&mut decision.status, seen);
         drill::amend(&mut decision, &facts);
     }
     decision

@@ -5,6 +5,7 @@ use k8s_openapi::api::core::v1::{
     PersistentVolumeClaim, PersistentVolumeClaimSpec, Pod, VolumeResourceRequirements,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use pgthaw_api::{Cause, Claim, PlannedTablespace, RestorePlan, RestoreSpec};
 
@@ -39,12 +40,15 @@ pub(crate) fn for_all_of(
     )
 }
 
-pub(super) fn mounted_by(pod: &Pod) -> impl Iterator<Item = &String> {
+pub(super) fn mounted_by(pod: &Pod) -> impl Iterator<Item = String> {
     let volumes = pod
         .spec
         .iter()
         .flat_map(|spec| spec.volumes.iter().flatten());
-    volumes.filter_map(|volume| Some(&volume.persistent_volume_claim.as_ref()?.claim_name))
+    volumes.filter_map(|volume| match &volume.ephemeral {
+        Some(_) => Some(format!("{}-{}", pod.name_any(), volume.name)),
+        None => Some(volume.persistent_volume_claim.as_ref()?.claim_name.clone()),
+    })
 }
 
 /// Twice the default `max_wal_size`, which is not a hard limit.
@@ -105,11 +109,11 @@ fn tablespace<'a>(plan: &'a RestorePlan, source: &str) -> Result<&'a PlannedTabl
             .tablespaces
             .iter()
             .map(|it| format!("{} at {}", it.oid, it.location));
-        let known = known.reduce(|all, next| format!("{all}, {next}"));
+        let known = Vec::from_iter(known).join(", ");
         let message = format!(
             "backup {} has no tablespace {source}; it has {}",
             plan.backup,
-            known.as_deref().unwrap_or("none")
+            if known.is_empty() { "none" } else { &known }
         );
         Cause::new("TablespaceNotFound", message)
     })

@@ -143,10 +143,10 @@ impl Facts<'_> {
         let Some(pod) = holders.next() else {
             return Ok(());
         };
-        let claim = claims::mounted_by(pod).find(|name| self.seen.claims.contains_key(*name));
+        let claim = claims::mounted_by(pod).find(|name| self.seen.claims.contains_key(name));
         let used = format!(
             "claim {} is in use by pod {}",
-            claim.map_or("", |name| name),
+            claim.unwrap_or_default(),
             pod.name_any()
         );
         Err(match &self.receipt {
@@ -197,7 +197,6 @@ impl Facts<'_> {
 
     /// The id and major version of the backup that the Backup resource took.
     fn named_backup(&self, name: &str) -> Step<(String, i32)> {
-        let waiting = |message| Cause::new("WaitingForBackup", message);
         let Some(backup) = &self.seen.backup else {
             let earlier = self.receipt.as_ref().map(|receipt| &receipt.result);
             return earlier
@@ -212,7 +211,10 @@ impl Facts<'_> {
             (Some(result), _) => Ok((result.id, result.postgres_major)),
             (None, None) => {
                 let message = format!("Backup {name} has not finished");
-                Err(Outcome::waiting(State::Working(waiting(message))))
+                Err(Outcome::waiting(State::Working(Cause::new(
+                    "WaitingForBackup",
+                    message,
+                ))))
             }
             (None, Some(_)) => {
                 let why = status

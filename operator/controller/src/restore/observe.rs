@@ -76,7 +76,7 @@ async fn observe_claims(
         let mut params = ListParams::default().fields(unfinished).limit(200);
         loop {
             let page = pods.list(&params).await?;
-            let mounts = |pod: &Pod| claims::mounted_by(pod).any(|c| seen.claims.contains_key(c));
+            let mounts = |pod: &Pod| claims::mounted_by(pod).any(|c| seen.claims.contains_key(&c));
             seen.mounting.extend(page.items.into_iter().filter(mounts));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {

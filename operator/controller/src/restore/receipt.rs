@@ -7,9 +7,10 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 use pgthaw_api::{Restore, RestoreResult};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::claims;
-use crate::Annotation;
+use crate::Change;
 use crate::owner::digest;
 
 const KEY: &str = "pgthaw.dev/restored";
@@ -55,17 +56,14 @@ impl Receipt {
         claim: &PersistentVolumeClaim,
         path: &str,
         result: &RestoreResult,
-    ) -> Annotation {
+    ) -> Change {
         let receipt = Self {
             request_id: request_id(restore),
             claim_uid: claim.uid(),
             path: path.into(),
             result: result.clone(),
         };
-        Annotation {
-            claim: claim.name_any(),
-            key: KEY,
-            value: serde_json::json!(receipt).to_string(),
-        }
+        let notes = json!({KEY: json!(receipt).to_string()});
+        Change::patch(claim, json!({"metadata": {"annotations": notes}}))
     }
 }

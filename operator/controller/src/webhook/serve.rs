@@ -13,7 +13,7 @@ use kube::{Api, Client, api::PostParams};
 use serde_json::Value;
 
 use super::{Identity, certificates::Certificates, inject::review};
-use crate::{cache::Context, monitor::listen};
+use crate::{cache::Context, listen::listen};
 
 const PORT: u16 = 9443;
 const KEY: &str = "certificates.json";

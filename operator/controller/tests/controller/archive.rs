@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use pgthaw_api::Repository;
+use k8s_openapi::api::core::v1::Pod;
+use pgthaw_api::{Cause, Repository};
 use pgthaw_controller::metrics::Snapshot;
 use pgthaw_controller::repository::Observed;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -19,9 +20,34 @@ fn archiving() -> (Repository, Observed) {
     (repository, seen)
 }
 
+fn archiver_pod(seen: &Observed, status: Value) -> Arc<Pod> {
+    let metadata = &seen.archiver.as_ref().unwrap().metadata;
+    Arc::new(parse(json!({"metadata": metadata, "status": status})))
+}
+
+#[test]
+fn an_archiver_that_no_longer_runs_is_not_taken_to_stream() {
+    let (mut repository, mut seen) = archiving();
+    seen.jobs.pods = vec![archiver_pod(&seen, running())];
+    seen.archiver_news = Some(parse(json!({"recoverableFrom": START})));
+    advance(&mut repository, &seen, 10);
+    seen.jobs.pods = vec![archiver_pod(&seen, waiting("ContainerCreating", ""))];
+    seen.archiver_news = None;
+    assert_eq!(
+        aspect(&advance(&mut repository, &seen, 11), "Archiving"),
+        "Starting"
+    );
+    seen.archiver_warning = Some(Cause::new("FailedMount", "no such key"));
+    assert_eq!(
+        aspect(&advance(&mut repository, &seen, 20), "Archiving"),
+        "FailedMount"
+    );
+}
+
 #[test]
 fn lag_grows_while_the_archiver_is_silent() {
     let (mut repository, mut seen) = archiving();
+    seen.jobs.pods = vec![archiver_pod(&seen, running())];
     seen.archiver_news = Some(parse(
         json!({"caughtUpAt": at(9), "recoverableFrom": START}),
     ));

@@ -150,6 +150,20 @@ fn each_trouble_is_named() {
 }
 
 #[test]
+fn a_pod_that_kubernetes_will_never_replace_is_not_waited_for_in_silence() {
+    for (deadline, expected) in [(0, "Working: BackingUp"), (-60, "Hindered: NodeLost")] {
+        let mut jobs = with_pods(&job(), &[running()]);
+        Arc::make_mut(&mut jobs.pods[0]).metadata.deletion_timestamp = Some(Time(at(deadline)));
+        assert_eq!(verdict(&decide(jobs)), expected);
+    }
+    for (ended, expected) in [(0, "Hindered: JobFailed"), (-60, "Stalled: JobFailed")] {
+        let beside_a_proxy =
+            container(json!({"terminated": {"exitCode": 1, "finishedAt": at(ended)}}));
+        assert_eq!(verdict(&decide_on(&[beside_a_proxy])), expected);
+    }
+}
+
+#[test]
 fn a_job_without_pods_is_explained_by_its_events() {
     let warning = Some(Cause::new("FailedCreate", "exceeded quota"));
     let decision = decide(Jobs {

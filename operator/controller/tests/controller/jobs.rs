@@ -85,3 +85,20 @@ fn every_legal_name_gives_a_legal_job_name() {
         }
     }
 }
+
+#[test]
+fn jobs_that_mount_one_repository_prefer_one_node() {
+    let zone = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}});
+    let changes =
+        json!({"url": "file:///shop", "volume": {"claimName": "vault"}, "job": {"affinity": zone}});
+    let template = &json!(job_of(&backup(), changes))["spec"]["template"];
+    let affinity = &template["spec"]["affinity"];
+    let wish = &affinity["podAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"][0];
+    let label = "pgthaw.dev/repository-claim";
+    let own = template["metadata"]["labels"][label].as_str().unwrap();
+    assert_eq!(
+        wish["podAffinityTerm"]["labelSelector"]["matchLabels"],
+        json!({label: own})
+    );
+    assert_eq!(affinity["nodeAffinity"], zone["nodeAffinity"]);
+}

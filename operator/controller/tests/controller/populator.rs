@@ -64,3 +64,18 @@ fn a_failure_stays_in_view_while_it_is_tried_again() {
     assert_eq!(changes(&again), ["Create Restore"]);
     assert_eq!(verdict(&again), "Stalled: TargetFull");
 }
+
+#[test]
+fn a_volume_that_the_user_named_is_not_called_empty() {
+    let by_kubernetes = json!({"pv.kubernetes.io/bound-by-controller": "yes"});
+    for (notes, expected) in [
+        (json!({}), "Ready: DataSource"),
+        (by_kubernetes, "Stalled: DataSourceIgnored"),
+    ] {
+        let (mut source, mut seen) = failed_with("TargetFull");
+        let claim = Arc::make_mut(&mut seen.claims[0]);
+        claim.metadata.annotations = parse(notes);
+        claim.spec.as_mut().unwrap().volume_name = Some("retained".into());
+        assert_eq!(verdict(&step(&mut source, &seen, 1)), expected);
+    }
+}

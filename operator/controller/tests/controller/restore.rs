@@ -58,10 +58,8 @@ impl World {
             *self = self.clone().with_claim(&claim.name_any());
         }
         if let Some(note) = &actions.annotate {
-            let claim = self.seen.claims.get_mut(&note.claim).unwrap();
-            claim
-                .annotations_mut()
-                .insert(note.key.into(), note.value.clone());
+            let claim = self.seen.claims.get_mut(&note.name).unwrap();
+            claim.metadata.annotations = parse(note.body["metadata"]["annotations"].clone());
         }
         if !actions.delete.is_empty() {
             self.seen.jobs = Jobs::default();
@@ -396,4 +394,15 @@ fn only_a_restore_that_names_no_backup_or_target_goes_to_the_end_of_the_archive(
         );
         assert!(ids.insert(request_id(&job)));
     }
+}
+
+#[test]
+fn a_pod_also_holds_the_claim_of_its_ephemeral_volume() {
+    let mut world = World::new(json!({"overwrite": "once"})).with_claim("server-v");
+    world.restore.spec.target.as_mut().unwrap().claim_name = "server-v".into();
+    let volumes = json!([{"name": "v", "ephemeral": {}}]);
+    let pod =
+        json!({"metadata": {"name": "server"}, "spec": {"containers": [], "volumes": volumes}});
+    world.seen.mounting.push(parse(pod));
+    assert!(message(&world.step()).starts_with("claim server-v is in use by pod server"));
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use pgthaw_engine::expire::Policy;
 use pgthaw_postgres::SystemId;
 use pgthaw_repository::{BlobRef, FileSetRef, Manifest, ObjectId};
+use pgthaw_testkit::for_seeds;
 
 use crate::model::manifest;
 
@@ -122,8 +122,8 @@ fn each_tier_keeps_the_last_of_its_periods() {
 
 #[test]
 fn no_policy_removes_a_pinned_backup_or_the_newest_restorable_one_of_a_cluster() {
-    for seed in 0..300 {
-        let (mut random, mut time) = (Rng::with_seed(seed), Timestamp::UNIX_EPOCH);
+    for_seeds(300, |random| {
+        let mut time = Timestamp::UNIX_EPOCH;
         let backups = Vec::from_iter((0..20).map(|_| {
             time += SignedDuration::from_hours(random.i64(1..200));
             let mut backup = backup(&time.to_string());
@@ -148,8 +148,7 @@ fn no_policy_removes_a_pinned_backup_or_the_newest_restorable_one_of_a_cluster()
                 .iter()
                 .any(|it| it.cluster == backup.cluster && !it.broken);
             assert!(
-                stay.contains(&position) || !(backup.pinned || !backup.broken && !is_superseded),
-                "seed {seed}"
+                stay.contains(&position) || !(backup.pinned || !backup.broken && !is_superseded)
             );
         }
         let restorable = stay
@@ -163,5 +162,5 @@ fn no_policy_removes_a_pinned_backup_or_the_newest_restorable_one_of_a_cluster()
                     .unwrap_or(0)
                     .min(backups.iter().filter(|it| !it.broken).count())
         );
-    }
+    });
 }

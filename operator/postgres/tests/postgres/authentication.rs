@@ -151,6 +151,28 @@ async fn a_peer_that_is_silent_or_not_postgresql_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_postmaster_that_cannot_fork_is_worth_another_try() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let postmaster = std::thread::spawn(move || {
+        let (mut socket, _) = listener.accept().unwrap();
+        socket
+            .write_all(b"Ecould not fork new process for connection\n\0")
+            .unwrap();
+        socket
+    });
+    let source = dsn(&format!(
+        "host=127.0.0.1 port={port} user=u sslmode=disable"
+    ));
+    assert_fails(
+        Replication::connect(&source).await,
+        "SourceUnreachable",
+        "could not start a session",
+    );
+    postmaster.join().unwrap();
+}
+
+#[tokio::test]
 async fn an_sql_session_streams_rows_and_outlives_errors_and_abandoned_queries() {
     let server = Postgres::start();
     let mut session = Connection::connect(&dsn(&server.uri()), Some("template1"))

@@ -1,8 +1,10 @@
 //! Connection strings.
 
+use std::{fs, os::unix::fs::PermissionsExt};
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pgthaw_postgres::Dsn;
-use pgthaw_testkit::for_seeds;
+use pgthaw_testkit::{Scratch, for_seeds};
 
 use crate::support::{assert_fails, awkward_text, dsn, jumble};
 
@@ -48,6 +50,7 @@ fn both_forms_mean_what_they_mean_to_libpq() {
 fn variables_fill_in_only_what_the_string_leaves_out() {
     let env = |name: &str| match name {
         "PGHOST" => Some("elsewhere".into()),
+        "PGREQUIRESSL" => Some("1".into()),
         "PGPORT" => Some("7".into()),
         "PGPASSWORD" => Some("from a Secret\n".into()),
         _ => None,
@@ -55,8 +58,27 @@ fn variables_fill_in_only_what_the_string_leaves_out() {
     let parsed = Dsn::parse_with_env("postgres://u@db", env).unwrap();
     assert_eq!(
         parsed.to_conninfo(),
-        "host=db password='from a Secret' port=7 user=u"
+        "host=db password='from a Secret' port=7 sslmode=require user=u"
     );
+}
+
+#[test]
+fn what_a_standbys_libpq_would_refuse_is_named() {
+    let newer = dsn("user=u sslmode=require sslnegotiation=direct");
+    assert!(
+        newer
+            .fault_for_libpq(16)
+            .unwrap()
+            .contains("sslnegotiation")
+    );
+    assert_eq!(newer.fault_for_libpq(17), None);
+    let scratch = Scratch::new();
+    let file = scratch.file("pgpass", "*:*:*:*:secret");
+    let with_file = dsn(&format!("user=u passfile={}", file.display()));
+    for (mode, is_refused) in [(0o600, false), (0o640, true)] {
+        fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
+        assert_eq!(with_file.fault_for_libpq(18).is_some(), is_refused);
+    }
 }
 
 #[test]
@@ -76,6 +98,9 @@ fn a_bad_string_is_explained_without_its_password() {
         ("user=u sslrootcert=system sslmode=require", "verify-full"),
         ("user=u sslcrl=revoked.pem", "does not support"),
         ("user=u gssencmode=require", "gssencmode"),
+        ("user=u oauth_client_secret=hunter2", "does not support"),
+        ("user=u require_auth=!pasword", "require_auth"),
+        ("user=u require_auth=!password,md5", "require_auth"),
     ] {
         let error = assert_fails(Dsn::parse_with_env(text, |_| None), "InvalidDsn", words);
         assert!(

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use pgthaw_postgres::{Connection, Error};
+use pgthaw_postgres::{Connection, Dsn, Error};
 use pgthaw_testkit::{Authority, Postgres, Scratch, command, run};
 
 use crate::support::{assert_fails, dsn, try_connect};
@@ -49,6 +49,16 @@ async fn each_sslmode_encrypts_and_verifies_as_in_libpq() {
             "{options}"
         );
     }
+    let home = Scratch::new();
+    home.directory(".postgresql");
+    home.file(".postgresql/root.crl", "");
+    let at_home = |name: &str| (name == "HOME").then(|| home.path().display().to_string());
+    let revoking = Dsn::parse_with_env(&format!("{} {root}", server.dsn()), at_home).unwrap();
+    assert_fails(
+        Connection::connect(&revoking, None).await,
+        "InvalidDsn",
+        "root.crl",
+    );
     for (options, reason, words) in [
         ("sslmode=verify-ca", "InvalidDsn", "needs sslrootcert"),
         (

@@ -106,7 +106,17 @@ fn waldump(server: &Postgres, timeline: u32, first: Lsn, end: Lsn) -> Vec<Summar
             }
             ["RESTORE_POINT", name] => Some(Effect::RestorePoint(name.into())),
             ["COMMIT", day, hour, minute, second, ..]
-            | ["COMMIT_PREPARED", _, _, day, hour, minute, second, ..] => {
+            | [
+                "COMMIT_PREPARED" | "ABORT_PREPARED",
+                _,
+                _,
+                day,
+                hour,
+                minute,
+                second,
+                ..,
+            ]
+            | ["PREPARE", "gid", _, _, day, hour, minute, second, ..] => {
                 let time = format!("{day}T{hour}:{minute}:{second}Z");
                 Some(Effect::Commit(time.parse().unwrap()))
             }
@@ -130,6 +140,7 @@ async fn the_scanner_finds_the_records_that_pg_waldump_finds_on_every_major() {
             "CREATE TABLE t AS SELECT repeat('x', g % 700) FROM generate_series(1, 2000) g;
              SELECT pg_switch_wal(), pg_create_restore_point('here');
              BEGIN; DELETE FROM t; PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p';
+             BEGIN; DROP TABLE t; PREPARE TRANSACTION 'p'; ROLLBACK PREPARED 'p';
              CREATE TABLESPACE space LOCATION '{}';
              DROP TABLESPACE space;",
             scratch.directory("space").display()

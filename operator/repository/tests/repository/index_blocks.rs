@@ -3,6 +3,7 @@ use pgthaw_postgres::DataPath;
 use pgthaw_repository::{
     BlobRef, CHUNK_BYTES, Chunk, Extent, FRAME_PAGES, Frame, decode_block, encode_block,
 };
+use pgthaw_testkit::for_seeds;
 
 /// Each page belongs to one of a few layers, and each layer also holds superseded pages.
 fn random_chunk(random: &mut Rng) -> Chunk {
@@ -45,31 +46,24 @@ fn random_chunk(random: &mut Rng) -> Chunk {
 
 #[test]
 fn a_block_decodes_to_what_was_encoded() {
-    for seed in 0..100 {
-        let mut random = Rng::with_seed(seed);
+    for_seeds(100, |random| {
         let chunks: Vec<_> = (0..random.usize(..8))
-            .map(|_| random_chunk(&mut random))
+            .map(|_| random_chunk(random))
             .collect();
-        assert_eq!(
-            decode_block(&encode_block(&chunks)),
-            Some(chunks),
-            "seed {seed}"
-        );
-    }
+        assert_eq!(decode_block(&encode_block(&chunks)), Some(chunks));
+    });
 }
 
 #[test]
 fn a_forged_block_is_refused_or_keeps_the_invariants() {
     let mut refused = 0;
-    for seed in 0..2_000 {
-        let mut random = Rng::with_seed(seed);
-        let mut plain =
-            zstd::decode_all(encode_block(&[random_chunk(&mut random)]).as_slice()).unwrap();
+    for_seeds(2_000, |random| {
+        let mut plain = zstd::decode_all(encode_block(&[random_chunk(random)]).as_slice()).unwrap();
         let position = random.usize(..plain.len());
         plain[position] = random.u8(..);
         let Some(chunks) = decode_block(&zstd::encode_all(plain.as_slice(), 1).unwrap()) else {
             refused += 1;
-            continue;
+            return;
         };
         for Chunk { extent, frames } in chunks {
             let mut pages: Vec<_> = frames
@@ -78,13 +72,10 @@ fn a_forged_block_is_refused_or_keeps_the_invariants() {
                 .map(|(_, page)| page)
                 .collect();
             pages.sort_unstable();
-            assert!(pages.is_sorted_by(|one, next| one < next), "seed {seed}");
-            assert!(
-                pages.last().is_none_or(|last| *last < extent.pages()),
-                "seed {seed}"
-            );
-            assert!(extent.len <= CHUNK_BYTES, "seed {seed}");
+            assert!(pages.is_sorted_by(|one, next| one < next));
+            assert!(pages.last().is_none_or(|last| *last < extent.pages()));
+            assert!(extent.len <= CHUNK_BYTES);
         }
-    }
+    });
     assert!(refused > 0);
 }

@@ -1,9 +1,9 @@
 use pgthaw_repository::{BlobRef, ReadPlan};
+use pgthaw_testkit::for_seeds;
 
 #[test]
 fn a_plan_covers_every_blob_within_its_bounds() {
-    for seed in 0..300 {
-        let mut random = fastrand::Rng::with_seed(seed);
+    for_seeds(300, |random| {
         let (request_bytes, gap_bytes) = (random.u64(1..50_000), random.u64(0..5_000));
         let mut blobs = Vec::new();
         for object in crate::packs(3) {
@@ -27,23 +27,17 @@ fn a_plan_covers_every_blob_within_its_bounds() {
                     && request.range.start <= blob.range().start
                     && blob.range().end <= request.range.end
             });
-            assert_eq!(holders.count(), 1, "seed {seed}");
+            assert_eq!(holders.count(), 1);
         }
         let wanted: u64 = blobs.iter().map(|blob| u64::from(blob.len)).sum();
-        assert!(
-            (wanted..=wanted * 3 / 2).contains(&plan.bytes()),
-            "seed {seed}"
-        );
+        assert!((wanted..=wanted * 3 / 2).contains(&plan.bytes()));
         let longest = plan
             .requests
             .iter()
             .map(|request| request.range.end - request.range.start)
             .max();
-        assert!(
-            longest.unwrap_or(0) < request_bytes + gap_bytes + 1_000,
-            "seed {seed}"
-        );
-    }
+        assert!(longest.unwrap_or(0) < request_bytes + gap_bytes + 1_000);
+    });
 }
 
 #[test]

@@ -3,12 +3,13 @@ kind: Job
 metadata:
   annotations:
     pgthaw.dev/owner-name: clone
-    pgthaw.dev/spec-digest: c1ea7c1024e69a7865d5fb154b6a984f
+    pgthaw.dev/spec-digest: 783a1829fbfa027ef28068156d905b2d
   labels:
     app.kubernetes.io/managed-by: pgthaw
     pgthaw.dev/job: clone-restore-4af874e5f2
     pgthaw.dev/owner-kind: Restore
     pgthaw.dev/owner-uid: uid-1
+    pgthaw.dev/repository-claim: 38ba8cac826dedb900128cccbced0f7b
   name: clone-restore-4af874e5f2
   namespace: team
   ownerReferences:
@@ -42,7 +43,17 @@ spec:
         pgthaw.dev/job: clone-restore-4af874e5f2
         pgthaw.dev/owner-kind: Restore
         pgthaw.dev/owner-uid: uid-1
+        pgthaw.dev/repository-claim: 38ba8cac826dedb900128cccbced0f7b
     spec:
+      affinity:
+        podAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  pgthaw.dev/repository-claim: 38ba8cac826dedb900128cccbced0f7b
+              topologyKey: kubernetes.io/hostname
+            weight: 100
       automountServiceAccountToken: false
       containers:
       - args:
