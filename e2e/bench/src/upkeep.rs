@@ -26,9 +26,16 @@ pub struct UpkeepOptions {
 
 pub fn run(bench: &Bench, common: &crate::Options, options: &UpkeepOptions) -> Result<()> {
     println!("| Measure | Figure | Against | Ratio | Target |\n|---|--:|--:|--:|--:|");
-    overwrite(bench, common.rounds)?;
-    encryption(bench, common.rounds)?;
-    ageing(bench, common, options)?;
+    let is_wanted = |case: &str| case.contains(&common.only);
+    if is_wanted("overwrite") {
+        overwrite(bench, common.rounds)?;
+    }
+    if is_wanted("encryption") {
+        encryption(bench, common.rounds)?;
+    }
+    if is_wanted("ageing") {
+        ageing(bench, common, options)?;
+    }
     bench.contenders.remove("upkeep/");
     Ok(())
 }

@@ -90,10 +90,11 @@ fn a_backup_keeps_its_wal_while_the_source_recycles_and_commits() {
 #[test]
 fn a_backup_outlasts_more_wal_than_a_slot_may_keep() {
     let site = Site::of(shop(
-        Postgres::builder().setting("max_slot_wal_keep_size", "10MB"),
+        Postgres::builder().setting("max_slot_wal_keep_size", "12MB"),
     ));
+    site.source.sql("CHECKPOINT");
     let (backup, gate) = backup_held_midway(&site, &site.source);
-    let kept = "SELECT pg_current_wal_lsn() - restart_lsn < (9 << 20) FROM pg_replication_slots";
+    let kept = "SELECT pg_current_wal_lsn() - restart_lsn < (11 << 20) FROM pg_replication_slots";
     for _ in 0..20 {
         site.source.sql("DELETE FROM orders WHERE id = (SELECT min(id) FROM orders); SELECT pg_switch_wal(); CHECKPOINT");
         site.source.wait_for(kept);

@@ -143,12 +143,18 @@ impl Segments {
                 self.path(segment),
                 self.path_on(self.backup_timeline, segment),
             ] {
-                if path.exists() {
+                if !path.exists() {
+                    continue;
+                }
+                // pg_waldump stumbles over a segment without a header.
+                let erased = if kept == 0 {
+                    fs::remove_file(&path)
+                } else {
                     let file = open(&path)?;
                     file.set_len(kept)
                         .and_then(|()| file.set_len(self.size.bytes()))
-                        .at("write", &path)?;
-                }
+                };
+                erased.at("write", &path)?;
             }
         }
         Ok(())
