@@ -56,7 +56,7 @@ async fn measure(directory: &Path) -> Result<()> {
             .iter()
             .flat_map(|chunk| &chunk.frames)
             .map(|frame| frame.blob);
-        requests += ReadPlan::for_link(blobs, &repository.store().download_link())
+        requests += ReadPlan::for_link(blobs, &repository.store().download_link(), u64::MAX)
             .requests
             .len();
     }

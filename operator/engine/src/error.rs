@@ -122,7 +122,7 @@ pub enum Error {
 
     #[error(
         "the source ran with wal_level=minimal, which no recovery can pass; what follows needs a \
-         new backup"
+         later backup"
     )]
     Unlogged,
 

@@ -125,18 +125,23 @@ impl<'a> Extraction<'a> {
                 (Traffic::default(), FIRST_BATCH_BYTES, 0);
             loop {
                 let (batch, overhead) = next_batch(&mut items, batch_bytes).await?;
-                batch_bytes = (batch_bytes * 2).min(resources.memory_bytes / 6);
                 let blobs = batch
                     .iter()
                     .flat_map(|item| &item.chunk().frames)
                     .map(|frame| frame.blob);
-                let plan = ReadPlan::for_link(blobs, &repository.store().download_link());
+                let link = repository.store().download_link();
+                let plan = ReadPlan::for_link(blobs, &link, resources.memory_bytes / 5);
                 traffic.needed += batch
                     .iter()
                     .map(|item| item.chunk().live_bytes())
                     .sum::<u64>();
                 traffic.fetched += plan.bytes();
                 let bytes = plan.bytes() + overhead;
+                // With its gaps, a batch should take a share of memory that lets several overlap.
+                let fitting = batch_bytes * (resources.memory_bytes / 5) / bytes.max(batch_bytes);
+                batch_bytes = fitting
+                    .clamp(FIRST_BATCH_BYTES, batch_bytes * 2)
+                    .min(resources.memory_bytes / 6);
                 while (batch.is_empty() || held + bytes > resources.memory_bytes)
                     && let Some(finished) = running.join_next().await
                 {

@@ -114,6 +114,7 @@ impl FileSet {
         let plan = ReadPlan::for_link(
             blobs.iter().copied(),
             &self.repository.store().download_link(),
+            0,
         );
         let fetched = plan.fetch(&self.repository).await?;
         let open = |blob: &BlobRef| {

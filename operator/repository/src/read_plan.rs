@@ -7,6 +7,9 @@ use tokio::task::JoinSet;
 
 use crate::{BlobRef, LinkModel, ObjectId, Repository, Result};
 
+/// The bytes that may be read through for each that is wanted. A store may charge for them.
+const MOST_GAPS: u64 = 3;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Request {
     pub object: ObjectId,
@@ -20,20 +23,26 @@ pub struct ReadPlan {
 }
 
 impl ReadPlan {
-    pub fn for_link(blobs: impl IntoIterator<Item = BlobRef>, link: &LinkModel) -> Self {
-        Self::new(blobs, link.request_bytes(), link.gap_bytes())
+    pub fn for_link(
+        blobs: impl IntoIterator<Item = BlobRef>,
+        link: &LinkModel,
+        spare_bytes: u64,
+    ) -> Self {
+        Self::new(blobs, link.request_bytes(), link.gap_bytes(), spare_bytes)
     }
 
     /// Merges neighbours into requests of about `request_bytes`, across gaps of up to `gap_bytes`.
-    /// The gaps never add up to more than half of what is wanted, which bounds memory.
+    /// The gaps never add up to more than `spare_bytes`, which bounds memory.
     pub fn new(
         blobs: impl IntoIterator<Item = BlobRef>,
         request_bytes: u64,
         gap_bytes: u64,
+        spare_bytes: u64,
     ) -> Self {
         let mut blobs: Vec<_> = blobs.into_iter().collect();
         blobs.sort_unstable();
-        let mut spare = blobs.iter().map(|blob| u64::from(blob.len)).sum::<u64>() / 2;
+        let wanted: u64 = blobs.iter().map(|blob| u64::from(blob.len)).sum();
+        let mut spare = spare_bytes.min(MOST_GAPS * wanted);
         let mut requests: Vec<Request> = Vec::new();
         for blob in blobs {
             let range = blob.range();

@@ -272,28 +272,40 @@ fn a_subscribers_slot_is_refused_and_left_alone() {
 
 #[test]
 fn no_window_spans_a_time_of_minimal_wal() {
-    let (mut site, archiver) = Site::archived(bounded().setting("wal_keep_size", "1GB"));
-    archiver.terminate().expect_code(0);
-    site.source
-        .wait_for("SELECT NOT active FROM pg_replication_slots");
-    site.archive(&site.source.dsn())
-        .arg("--drop-slot")
-        .succeeds();
-    for change in [
-        "SET wal_level = minimal; ALTER SYSTEM SET max_wal_senders = 0",
-        "RESET ALL",
-    ] {
-        site.source.sql(&format!("ALTER SYSTEM {change}"));
-        site.source.restart();
+    for (keep, has_later_backup) in [("1GB", false), ("1GB", true), ("0", false)] {
+        let (mut site, mut archiver) = Site::archived(bounded().setting("wal_keep_size", keep));
+        trade(&site.source);
+        site.source.sql("SELECT pg_switch_wal()");
+        let end = position(&site.source).to_string();
+        archiver.wait_until("the archive ends with the segment", || {
+            site.windows().last().is_some_and(|it| it["endLsn"] == *end)
+        });
+        archiver.terminate().expect_code(0);
+        site.source
+            .wait_for("SELECT NOT active FROM pg_replication_slots");
+        site.archive(&site.source.dsn())
+            .arg("--drop-slot")
+            .succeeds();
+        for change in [
+            "SET wal_level = minimal; ALTER SYSTEM SET max_wal_senders = 0",
+            "RESET ALL",
+        ] {
+            site.source.sql(&format!("ALTER SYSTEM {change}"));
+            site.source.restart();
+        }
+        if has_later_backup {
+            site.take();
+        }
+        let mut archiver = site.start_archiver(&site.source);
+        site.await_archived(&site.source, &mut archiver);
+        if !has_later_backup {
+            site.refuses(&[]);
+            site.take();
+        }
+        trade(&site.source);
+        site.await_archived(&site.source, &mut archiver);
+        assert_eq!(site.recover(&[]).contents(), site.source.contents());
     }
-    let mut archiver = site.start_archiver(&site.source);
-    site.await_archived(&site.source, &mut archiver);
-    assert!(archiver.stderr().contains("wal_level=minimal"));
-    site.refuses(&[]).says("no backup leads");
-    site.take();
-    trade(&site.source);
-    site.await_archived(&site.source, &mut archiver);
-    assert_eq!(site.recover(&[]).contents(), site.source.contents());
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_store_that_serves_one_request_at_a_time_is_enough() {
     proxy.inject(|request| (request.concurrency > 1).then_some(Fault::Status(503)));
     let target = site.scratch.join("data");
     let restore = site.restore(&target).env("PGTHAW_LOG", "pgthaw=debug");
-    restore.succeeds().says("throttling concurrency=4");
+    restore.succeeds().says("throttling concurrency=7");
     assert!(proxy.faults() > 0, "no requests overlapped");
     assert_right(&target, &site.source.contents());
 }

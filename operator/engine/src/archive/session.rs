@@ -73,7 +73,8 @@ impl Session<'_> {
         let resumption = start::resumption(&survey.line(cluster, &source.history, rewound_at));
         let after_backup = start::after_backup(&catalog.backups, &server, &source.history)
             .filter(|start| resumption.is_none_or(|archived| archived.lsn < start.lsn));
-        for start in resumption.into_iter().chain(after_backup) {
+        let present = Start::now(&server);
+        for start in resumption.into_iter().chain(after_backup).chain([present]) {
             let outcome = match (start.lsn > server.flush_lsn, server.in_recovery) {
                 (true, true) => Err(Error::ArchiverInterrupted(
                     "the source is a standby that is behind the archive",
@@ -87,16 +88,22 @@ impl Session<'_> {
                 {
                     tracing::warn!("the source has removed its WAL at {lsn}, which leaves a gap");
                 }
-                Err(error @ (Error::Rewound | Error::Unlogged)) => {
+                // A backup may have been taken since.
+                Err(error @ Error::Unlogged) => {
                     tracing::warn!("{error}");
-                    return self
-                        .archive(&mut source, Start::now(&server), Some(Timestamp::now()))
-                        .await;
+                }
+                Err(error @ Error::Rewound) => {
+                    tracing::warn!("{error}");
+                    break;
                 }
                 outcome => return outcome,
             }
         }
-        self.archive(&mut source, Start::now(&server), rewound_at)
+        let anew = Start {
+            continues: false,
+            ..present
+        };
+        self.archive(&mut source, anew, Some(Timestamp::now()))
             .await
     }
 

@@ -30,10 +30,7 @@ impl Start {
 
     /// The source always has this.
     pub fn now(server: &Server) -> Self {
-        Self {
-            continues: false,
-            ..Self::at(server.wal_segment_size.segment_start(server.flush_lsn))
-        }
+        Self::at(server.wal_segment_size.segment_start(server.flush_lsn))
     }
 }
 

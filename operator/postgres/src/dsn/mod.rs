@@ -96,7 +96,7 @@ impl Dsn {
             .then_some("sslrootcert=system"));
         if let Some(name) = unknown {
             return Some(format!(
-                "PostgreSQL {major} does not know `{name}`; leave it and its PG* variable unset"
+                "the libpq of PostgreSQL {major} may not know `{name}`; leave it and its PG* variable unset"
             ));
         }
         let is_exposed = |path: &PathBuf, may_be_roots: bool| {
@@ -113,7 +113,15 @@ impl Dsn {
             .0
             .file("passfile", ".pgpass")
             .filter(|path| self.0.get("password").is_none() && is_exposed(path, false));
-        let key = self.0.file("sslkey", ".postgresql/postgresql.key");
+        let has_certificate = self.0.ssl_mode != SslMode::Disable
+            && self
+                .0
+                .file("sslcert", ".postgresql/postgresql.crt")
+                .is_some();
+        let key = self
+            .0
+            .file("sslkey", ".postgresql/postgresql.key")
+            .filter(|_| has_certificate);
         let path = passfile.or(key.filter(|path| is_exposed(path, true)))?;
         Some(format!(
             "PostgreSQL does not use {}, since others can read it; run `chmod 600` on it",

@@ -26,7 +26,7 @@ pub struct LinkModel {
     plateau: f64,
     /// The concurrency to go back to if the last raise gains nothing.
     before_probe: Option<usize>,
-    throttled_at: Option<Duration>,
+    was_throttled: bool,
     /// A request size that never changes, and nor does concurrency then.
     fixed_bytes: Option<u64>,
 }
@@ -61,7 +61,7 @@ impl Default for LinkModel {
             round: Round::default(),
             plateau: 0.0,
             before_probe: None,
-            throttled_at: None,
+            was_throttled: false,
             fixed_bytes: None,
         }
     }
@@ -142,7 +142,7 @@ impl LinkModel {
         self.plateau = throughput;
         self.before_probe = Some(self.concurrency);
         // After throttling, the store's limit is near: creep up to it.
-        let step = if self.throttled_at.is_some() {
+        let step = if self.was_throttled {
             self.concurrency.div_ceil(8)
         } else {
             self.concurrency
@@ -150,15 +150,16 @@ impl LinkModel {
         self.concurrency = (self.concurrency + step).min(MAX_CONCURRENCY);
     }
 
-    /// Halves concurrency, once for all the requests that were under way together.
-    pub fn throttled(&mut self, began: Duration, now: Duration) {
-        if self.throttled_at.is_none_or(|at| began >= at) {
-            self.throttled_at = Some(now);
-            self.concurrency = self.concurrency.div_ceil(2);
-            self.plateau = 0.0;
-            self.before_probe = None;
-            self.round = Round::default();
+    /// Gives up one request for each that is refused. That ends at the store's limit if it has one,
+    /// and costs little if it refuses at random.
+    pub fn throttled(&mut self) {
+        let fewer = (self.concurrency - 1).max(1);
+        // While it undoes a probe, the link is no slower than it was.
+        self.before_probe.take_if(|before| *before > fewer);
+        if self.before_probe.is_none() {
+            self.plateau *= fewer as f64 / self.concurrency as f64;
         }
+        (self.concurrency, self.was_throttled) = (fewer, true);
     }
 }
 
@@ -247,7 +248,7 @@ impl Slot<'_> {
 
     pub fn throttled(self) {
         let mut state = self.gate.state();
-        state.model.throttled(self.began, self.gate.epoch.elapsed());
+        state.model.throttled();
         tracing::debug!(
             concurrency = state.model.concurrency(),
             "the store is throttling"

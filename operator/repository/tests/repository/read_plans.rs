@@ -19,7 +19,8 @@ fn a_plan_covers_every_blob_within_its_bounds() {
             }
         }
         random.shuffle(&mut blobs);
-        let plan = ReadPlan::new(blobs.iter().copied(), request_bytes, gap_bytes);
+        let spare_bytes = random.u64(..100_000);
+        let plan = ReadPlan::new(blobs.iter().copied(), request_bytes, gap_bytes, spare_bytes);
 
         for blob in &blobs {
             let holders = plan.requests.iter().filter(|request| {
@@ -30,7 +31,7 @@ fn a_plan_covers_every_blob_within_its_bounds() {
             assert_eq!(holders.count(), 1);
         }
         let wanted: u64 = blobs.iter().map(|blob| u64::from(blob.len)).sum();
-        assert!((wanted..=wanted * 3 / 2).contains(&plan.bytes()));
+        assert!((wanted..=wanted + spare_bytes.min(3 * wanted)).contains(&plan.bytes()));
         let longest = plan
             .requests
             .iter()
@@ -48,7 +49,7 @@ fn small_gaps_are_read_through_and_large_ones_are_not() {
         offset,
         len: 100,
     });
-    let ranges: Vec<_> = ReadPlan::new(blobs, 10_000, 50)
+    let ranges: Vec<_> = ReadPlan::new(blobs, 10_000, 50, 1_000)
         .requests
         .into_iter()
         .map(|request| request.range)

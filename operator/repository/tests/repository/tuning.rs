@@ -56,15 +56,40 @@ fn requests_and_gaps_grow_with_latency() {
 }
 
 #[test]
-fn throttling_halves_concurrency_once_for_requests_made_together() {
+fn concurrency_stays_near_a_stores_limit_though_it_also_refuses_at_random() {
+    for limit in [4, 8, 100] {
+        let (mut model, mut random) = (LinkModel::default(), fastrand::Rng::with_seed(1));
+        let (mut served, mut refused, rounds) = (0, 0, 400);
+        for round in 0..rounds {
+            let began = Duration::from_secs(round);
+            for request in 0..model.concurrency() {
+                if request >= limit || random.u8(..50) == 0 {
+                    refused += 1;
+                    model.throttled();
+                } else {
+                    served += 1;
+                    let ended = began + Duration::from_secs(1);
+                    model.record(Sample {
+                        began,
+                        answered: Some(began),
+                        ended,
+                        bytes: 1 << 20,
+                        queued: true,
+                    });
+                }
+            }
+        }
+        assert!(
+            served > limit * rounds as usize * 7 / 10,
+            "{served} at {limit}"
+        );
+        assert!(refused < served / 8, "{refused} at {limit}");
+    }
+}
+
+#[test]
+fn a_store_that_refuses_everything_gets_one_request_at_a_time() {
     let mut model = LinkModel::default();
-    let (before, second) = (model.concurrency(), Duration::from_secs(1));
-    for _ in 0..before {
-        model.throttled(Duration::ZERO, second);
-    }
-    assert_eq!(model.concurrency(), before / 2);
-    for round in 2..20 {
-        model.throttled(second * round, second * round);
-    }
+    (0..20).for_each(|_| model.throttled());
     assert_eq!(model.concurrency(), 1);
 }
