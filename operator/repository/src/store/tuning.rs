@@ -26,7 +26,8 @@ pub struct LinkModel {
     plateau: f64,
     /// The concurrency to go back to if the last raise gains nothing.
     before_probe: Option<usize>,
-    was_throttled: bool,
+    /// How much of its concurrency it has given up to refusals.
+    withheld: usize,
     /// A request size that never changes, and nor does concurrency then.
     fixed_bytes: Option<u64>,
 }
@@ -36,6 +37,7 @@ pub struct LinkModel {
 struct Round {
     began: Option<Duration>,
     requests: usize,
+    refusals: usize,
     bytes: u64,
     queued: bool,
 }
@@ -61,7 +63,7 @@ impl Default for LinkModel {
             round: Round::default(),
             plateau: 0.0,
             before_probe: None,
-            was_throttled: false,
+            withheld: 0,
             fixed_bytes: None,
         }
     }
@@ -124,7 +126,14 @@ impl LinkModel {
         if self.round.requests >= self.concurrency {
             let round = std::mem::take(&mut self.round);
             self.round.began = Some(sample.ended);
-            if round.queued && self.fixed_bytes.is_none() {
+            // A store may refuse a few whatever the load.
+            let is_calm = round.refusals <= round.requests / 16;
+            if is_calm {
+                let regained = self.withheld.min(self.concurrency.div_ceil(8));
+                self.concurrency += regained;
+                self.withheld -= regained;
+            }
+            if round.queued && self.withheld == 0 && self.fixed_bytes.is_none() {
                 self.judge(
                     round.bytes as f64 / sample.ended.saturating_sub(began).as_secs_f64().max(1e-4),
                 );
@@ -141,25 +150,16 @@ impl LinkModel {
         }
         self.plateau = throughput;
         self.before_probe = Some(self.concurrency);
-        // After throttling, the store's limit is near: creep up to it.
-        let step = if self.was_throttled {
-            self.concurrency.div_ceil(8)
-        } else {
-            self.concurrency
-        };
-        self.concurrency = (self.concurrency + step).min(MAX_CONCURRENCY);
+        self.concurrency = (2 * self.concurrency).min(MAX_CONCURRENCY);
     }
 
-    /// Gives up one request for each that is refused. That ends at the store's limit if it has one,
-    /// and costs little if it refuses at random.
+    /// Gives up one request for each that is refused, which ends at the store's limit.
     pub fn throttled(&mut self) {
-        let fewer = (self.concurrency - 1).max(1);
-        // While it undoes a probe, the link is no slower than it was.
-        self.before_probe.take_if(|before| *before > fewer);
-        if self.before_probe.is_none() {
-            self.plateau *= fewer as f64 / self.concurrency as f64;
+        self.round.refusals += 1;
+        if self.concurrency > 1 {
+            self.concurrency -= 1;
+            self.withheld += 1;
         }
-        (self.concurrency, self.was_throttled) = (fewer, true);
     }
 }
 

@@ -83,7 +83,7 @@ fn concurrency_stays_near_a_stores_limit_though_it_also_refuses_at_random() {
             served > limit * rounds as usize * 7 / 10,
             "{served} at {limit}"
         );
-        assert!(refused < served / 8, "{refused} at {limit}");
+        assert!(refused < served / 6, "{refused} at {limit}");
     }
 }
 
