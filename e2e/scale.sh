@@ -5,6 +5,9 @@ cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
 REPOSITORIES=1000 BACKUPS_EACH=10 IDLE_SECONDS=60
 
 if [[ ${1:-} != --in-cluster ]]; then
+  (($# == 0)) || { echo "usage: e2e/scale.sh" >&2; exit 2; }
+  # It changes the CustomResourceDefinitions, so never in a cluster of the user's.
+  unset PGTHAW_KUBECONFIG PGTHAW_LOAD_IMAGE
   if [[ -z ${PGTHAW_BINARY:-} ]]; then
     cargo build --release --locked
     export PGTHAW_BINARY=${CARGO_TARGET_DIR:-target}/release/pgthaw

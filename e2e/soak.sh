@@ -5,6 +5,7 @@
 # PGTHAW_SOAK_FAULTS (500), PGTHAW_SOAK_SECONDS (3600), PGTHAW_SOAK_SEED (1) and PGTHAW_SOAK_PODS (20) adjust it.
 set -euo pipefail
 cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/.."
+[[ $* == "" || $* == --no-cluster ]] || { echo "usage: e2e/soak.sh [--no-cluster]" >&2; exit 2; }
 export PGTHAW_SOAK_FAULTS=${PGTHAW_SOAK_FAULTS:-500} PGTHAW_SOAK_SECONDS=${PGTHAW_SOAK_SECONDS:-3600}
 
 e2e/setup.sh servers

@@ -4,6 +4,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: shop-clone
+  labels: {app: shop-clone}
 spec:
   securityContext:
     runAsNonRoot: true

@@ -2,7 +2,7 @@
 
 use pgthaw_testkit::Usage;
 
-use crate::chain::{Chain, Link};
+use crate::chain::{Chain, Round};
 use crate::contenders::Pair;
 use crate::report::{MIB, cpu, header, peak, row, versus, wall};
 
@@ -16,26 +16,26 @@ pub fn print(chain: &Chain) {
         "`pg_basebackup` to nowhere",
     ]);
     let full = std::slice::from_ref(&chain.full);
-    let to_minio = [Link {
+    let to_minio = [Round {
         usage: chain.full_to_minio,
         ..chain.full
     }];
-    for (title, links) in [
+    for (title, rounds) in [
         ("Full → directory", full),
         ("Full → MinIO", &to_minio),
         ("Six increments → directory", &chain.increments),
     ] {
-        let sum = |figure: &dyn Fn(&Link) -> f64| links.iter().map(figure).sum::<f64>();
+        let sum = |figure: &dyn Fn(&Round) -> f64| rounds.iter().map(figure).sum::<f64>();
         let both = |figure: fn(Usage) -> f64| Pair {
-            pgthaw: sum(&|link| figure(link.usage.pgthaw)),
-            pgbackrest: sum(&|link| figure(link.usage.pgbackrest)),
+            pgthaw: sum(&|round| figure(round.usage.pgthaw)),
+            pgbackrest: sum(&|round| figure(round.usage.pgbackrest)),
         };
         let (time, work) = (both(wall), both(cpu));
-        let space = sum(&|link| link.stored_bytes.pgthaw as f64);
-        let floor = sum(&|link| link.to_nowhere.as_secs_f64());
-        let largest = links
+        let space = sum(&|round| round.stored_bytes.pgthaw as f64);
+        let floor = sum(&|round| round.to_nowhere.as_secs_f64());
+        let largest = rounds
             .iter()
-            .map(|link| link.usage.pgthaw)
+            .map(|round| round.usage.pgthaw)
             .max_by_key(|usage| usage.peak_bytes);
         row(&[
             title.into(),
@@ -44,7 +44,7 @@ pub fn print(chain: &Chain) {
             format!(
                 "{:.0} MiB ({:.2})",
                 space / MIB,
-                space / sum(&|link| link.stored_bytes.pgbackrest as f64)
+                space / sum(&|round| round.stored_bytes.pgbackrest as f64)
             ),
             peak(largest.unwrap_or_default()),
             format!("{floor:.2} s ({:.2})", time.pgthaw / floor),

@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use pgthaw_testkit::{
     Contents, Pgthaw, Postgres, Scratch, Usage, give_to_test_user, measured, run, size_of_files,
+    under,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::Options;
-use crate::contenders::{Contenders, Pair, Place, under};
+use crate::contenders::{Contenders, Pair, Place};
 
-pub const LOAD: &str = include_str!("../../workload/load.sql");
+const LOAD: &str = include_str!("../../workload/load.sql");
 pub const CHURN: &str = include_str!("../../workload/churn.sql");
 
 /// The share of the largest table's pages that changes before each incremental backup.
@@ -28,8 +29,8 @@ const RECORD: &str = "chain.json";
 /// What was measured while the chain was built.
 #[derive(Deserialize, Serialize)]
 pub struct Chain {
-    pub full: Link,
-    pub increments: Vec<Link>,
+    pub full: Round,
+    pub increments: Vec<Round>,
     pub full_to_minio: Pair<Usage>,
     /// The source's tables at the last backup.
     pub contents: Contents,
@@ -37,7 +38,7 @@ pub struct Chain {
 
 /// One backup by each tool into its directory.
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub struct Link {
+pub struct Round {
     /// What the server needs just to send its files.
     pub to_nowhere: Duration,
     pub usage: Pair<Usage>,
@@ -89,12 +90,12 @@ impl Bench {
         let scratch = Scratch::under(&self.home);
         let source = start_source(&scratch.join("source"));
         eprintln!("loading {mib} MiB");
-        source.sql(&format!("\\set mib {mib}\n{LOAD}"));
+        source.sql(&loading(mib));
         source.sql("ALTER SYSTEM SET summarize_wal = on; SELECT pg_reload_conf()");
 
         let directory = Place::Directory(&self.repositories);
         self.contenders.pgbackrest_create(directory, &source);
-        let full = self.link(&source);
+        let full = self.round(&source);
         let full_to_minio = self.full_to_minio(&source);
         let mut increments = Vec::new();
         for (day, percent) in (1..).zip(CHURN_PERCENT) {
@@ -102,7 +103,7 @@ impl Bench {
             source.sql(&format!(
                 "\\set day {day}\n\\set percent {percent}\n{CHURN}"
             ));
-            increments.push(self.link(&source));
+            increments.push(self.round(&source));
         }
 
         eprintln!("copying the repositories to MinIO");
@@ -115,7 +116,7 @@ impl Bench {
         })
     }
 
-    fn link(&self, source: &Postgres) -> Link {
+    fn round(&self, source: &Postgres) -> Round {
         let size = |tool| size_of_files(self.repositories.join(tool));
         let before = Pair {
             pgthaw: size("pgthaw"),
@@ -141,7 +142,7 @@ impl Bench {
         .1
         .wall;
         self.native_backup(source);
-        Link {
+        Round {
             to_nowhere,
             usage,
             stored_bytes,
@@ -150,8 +151,8 @@ impl Bench {
 
     /// The directories of `pg_basebackup`'s own chain, oldest first.
     pub fn native_chain(&self) -> Vec<PathBuf> {
-        let links = (0..).map(|link| self.home.join(format!("native/{link}")));
-        links.take_while(|link| link.exists()).collect()
+        let rounds = (0..).map(|round| self.home.join(format!("native/{round}")));
+        rounds.take_while(|round| round.exists()).collect()
     }
 
     fn native_backup(&self, source: &Postgres) {
@@ -204,4 +205,9 @@ pub fn start_source(data: &Path) -> Postgres {
         .setting("work_mem", "64MB")
         .setting("max_wal_size", "2GB")
         .start()
+}
+
+/// The script that makes a database of about this size.
+pub fn loading(mib: u32) -> String {
+    format!("\\set mib {mib}\n{LOAD}")
 }

@@ -161,18 +161,3 @@ pub fn pgbackrest_version() -> String {
 fn pgbackrest() -> PathBuf {
     tools().join("pgbackrest")
 }
-
-/// Has another program start it.
-pub fn under(prefix: &[impl AsRef<str>], inner: &Command) -> Command {
-    let mut outer = command(prefix[0].as_ref());
-    outer
-        .args(prefix[1..].iter().map(AsRef::as_ref))
-        .arg(inner.get_program())
-        .args(inner.get_args());
-    outer.envs(
-        inner
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
-    outer
-}

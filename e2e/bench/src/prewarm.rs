@@ -8,7 +8,12 @@ use anyhow::{Context, Result, ensure};
 use pgthaw_testkit::{Pgthaw, Port, Postgres, Scratch, files_under, give_to_test_user, wait_until};
 use rustix::fs::{Advice, fadvise};
 
-use crate::{cgroup::Cgroup, chain::LOAD, chart};
+use crate::{
+    cgroup::Cgroup,
+    chain::loading,
+    chart,
+    report::{header, median},
+};
 
 const SCATTERED: &str = include_str!("../../workload/hot.sql");
 const DENSE: &str = include_str!("../../workload/dense.sql");
@@ -42,9 +47,7 @@ struct Start {
 
 impl Start {
     fn steady(&self) -> f64 {
-        let mut last = self.throughput[self.throughput.len() - 3..].to_vec();
-        last.sort_by(f64::total_cmp);
-        last[1]
+        median(self.throughput[self.throughput.len() - 3..].to_vec())
     }
 
     fn percentages(&self) -> impl Iterator<Item = f64> {
@@ -74,9 +77,15 @@ struct Subject {
 }
 
 pub fn run(common: &crate::Options, options: &PrewarmOptions) -> Result<()> {
-    println!(
-        "| PostgreSQL | Hot set | Cold start to 90 % | autoprewarm | pgthaw | pgthaw, standby | First second: of steady, and of later clients' first |\n|---|---|--:|--:|--:|--:|--:|"
-    );
+    header(&[
+        "PostgreSQL",
+        "Hot set",
+        "Cold start to 90 %",
+        "autoprewarm",
+        "pgthaw",
+        "pgthaw, standby",
+        "First second: of steady, and of later clients' first",
+    ]);
     for major in &options.majors {
         let data = database(common, *major)?;
         for (name, script) in [("scattered", SCATTERED), ("dense", DENSE)] {
@@ -148,7 +157,7 @@ fn database(options: &crate::Options, major: u32) -> Result<PathBuf> {
             .setting("shared_buffers", "1GB")
             .setting("maintenance_work_mem", "512MB")
             .start();
-        server.sql(&format!("\\set mib {}\n{LOAD}", options.mib));
+        server.sql(&loading(options.mib));
         server.stop();
         fs::rename(unfinished, &data)?;
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use pgthaw_testkit::{Contents, Postgres, Scratch, run as execute, wait_until};
 
-use crate::chain::{Bench, LOAD, start_source};
+use crate::chain::{Bench, loading, start_source};
 use crate::contenders::Place;
 use crate::link::Link;
 use crate::report::{median, peak_of};
@@ -132,7 +132,7 @@ fn archive(bench: &Bench, options: &ReplayOptions) -> Result<Contents> {
         source.sql(&format!("CREATE DATABASE part_{part}"));
         source.sql_in(
             &format!("part_{part}"),
-            &format!("\\set mib {}\n{LOAD}", (options.wal_mib / 8).max(8)),
+            &loading((options.wal_mib / 8).max(8)),
         );
     }
     let (mib, loading) = (written_mib()?, began.elapsed());

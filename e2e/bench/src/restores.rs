@@ -7,12 +7,12 @@ use std::{fs, thread, time::Duration};
 use anyhow::{Context, Result, ensure};
 use pgthaw_testkit::{
     Fault, Minio, Postgres, Proxy, Scratch, Usage, command, measured, postgres_program,
-    size_of_files, verify_backup,
+    size_of_files, under, verify_backup,
 };
 
 use crate::cgroup::Cgroup;
 use crate::chain::{Bench, Chain, PREFIX};
-use crate::contenders::{Place, pgbackrest_version, under};
+use crate::contenders::{Place, pgbackrest_version};
 use crate::link::Link;
 use crate::report::{MIB, cpu, fastest, header, peak, row, versus, wall};
 use crate::{Options, chart, cores, floors};

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use pgthaw_testkit::{Postgres, Scratch, give_to_test_user, size_of_files};
 
-use crate::chain::{Bench, LOAD, start_source};
+use crate::chain::{Bench, loading, start_source};
 use crate::contenders::Place;
 use crate::report::{MIB, fastest, header, peak, row, versus, wall};
 use crate::restores::timed;
@@ -94,7 +94,7 @@ pub fn run(bench: &Bench, options: &Options) -> Result<()> {
 }
 
 fn load(source: &Postgres, mib: u32) -> Result<()> {
-    source.sql(&format!("\\set mib {mib}\n{LOAD}"));
+    source.sql(&loading(mib));
     Ok(())
 }
 

@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use pgthaw_testkit::{Postgres, Scratch, Store, files_under, measured, run as execute};
 
-use crate::chain::{Bench, CHURN, LOAD, PREFIX, start_source};
+use crate::chain::{Bench, CHURN, PREFIX, loading, start_source};
 use crate::contenders::Place;
-use crate::report::median;
+use crate::report::{header, median};
 use crate::restores::timed;
 
 const PAGE_BYTES: u64 = 8192;
@@ -25,7 +25,7 @@ pub struct UpkeepOptions {
 }
 
 pub fn run(bench: &Bench, common: &crate::Options, options: &UpkeepOptions) -> Result<()> {
-    println!("| Measure | Figure | Against | Ratio | Target |\n|---|--:|--:|--:|--:|");
+    header(&["Measure", "Figure", "Against", "Ratio", "Target"]);
     let is_wanted = |case: &str| case.contains(&common.only);
     if is_wanted("overwrite") {
         overwrite(bench, common.rounds)?;
@@ -148,7 +148,7 @@ fn encryption(bench: &Bench, rounds: u32) -> Result<()> {
 fn ageing(bench: &Bench, common: &crate::Options, options: &UpkeepOptions) -> Result<()> {
     let (scratch, pgthaw) = (Scratch::under(&common.memory), &bench.contenders.pgthaw);
     let source = start_source(&scratch.join("source"));
-    source.sql(&format!("\\set mib {}\n{LOAD}", options.aged_mib));
+    source.sql(&loading(options.aged_mib));
     let (aged, fresh) = (fresh_store(bench), fresh_store(bench));
     let expire = pgthaw.on("expire", &aged).option("--grace", "0s");
     let mut merges = 0;

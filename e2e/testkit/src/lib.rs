@@ -13,6 +13,7 @@
 //! | `PGTHAW_TEST_TMP` | Where scratch directories go | `/dev/shm` if roomy, else the temporary directory |
 
 mod azurite;
+mod cache;
 mod certificates;
 mod disk;
 mod gate;
@@ -25,6 +26,7 @@ mod postgres;
 mod process;
 mod proxy;
 mod random;
+mod s3;
 mod scratch;
 mod seaweed;
 mod store;
@@ -39,7 +41,7 @@ pub use minio::Minio;
 pub use pgthaw::{Outcome, Pgthaw, Running};
 pub use port::Port;
 pub use postgres::{Contents, Postgres, PostgresBuilder, verify_backup};
-pub use process::{Usage, command, measured, run, wait_until};
+pub use process::{Usage, command, measured, run, under, wait_until};
 pub use proxy::{Fault, Proxy, Request, Traffic};
 pub use random::{for_seeds, mutate};
 pub use scratch::{Scratch, files_under, give_to_test_user, size_of_files};

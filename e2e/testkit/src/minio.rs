@@ -1,12 +1,13 @@
 //! A MinIO server, which stands in for S3.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::process::{Daemon, read_text, try_run};
+use crate::process::{Daemon, read_text};
+use crate::s3::{self, Client};
 use crate::tools::installed;
 use crate::{Authority, Port, Scratch, Store, command, run};
 
@@ -19,17 +20,11 @@ pub struct Minio {
     scratch: Scratch,
 }
 
-#[derive(Debug)]
-pub(crate) struct Client {
-    pub port: Port,
-    authority: Option<PathBuf>,
-}
-
 impl Minio {
-    pub const ACCESS_KEY: &str = "pgthaw-test";
-    pub const SECRET_KEY: &str = "pgthaw-test-secret";
-    pub const REGION: &str = "us-east-1";
-    pub const BUCKET: &str = "backups";
+    pub const ACCESS_KEY: &str = s3::ACCESS_KEY;
+    pub const SECRET_KEY: &str = s3::SECRET_KEY;
+    pub const REGION: &str = s3::REGION;
+    pub const BUCKET: &str = s3::BUCKET;
 
     /// Over plain HTTP.
     pub fn start() -> Self {
@@ -71,7 +66,7 @@ impl Minio {
             ("MINIO_CI_CD", "on"),
         ]);
         Self {
-            daemon: launch(&mut server, &client, &scratch),
+            daemon: client.launch(&mut server, &scratch),
             server,
             client,
             scratch,
@@ -80,7 +75,7 @@ impl Minio {
 
     pub fn crash_and_restart(&mut self) {
         self.daemon.stop(Signal::KILL);
-        self.daemon = launch(&mut self.server, &self.client, &self.scratch);
+        self.daemon = self.client.launch(&mut self.server, &self.scratch);
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -94,10 +89,6 @@ impl Minio {
     /// A repository at `prefix` in [`Self::BUCKET`].
     pub fn store(&self, prefix: &str) -> Store {
         self.client.store(prefix)
-    }
-
-    pub fn create_bucket(&self, name: &str) {
-        run(&mut self.client.request("PUT", name));
     }
 
     /// The key and size of every object in [`Self::BUCKET`].
@@ -134,67 +125,6 @@ impl Minio {
         run(&mut self
             .client
             .request("DELETE", &format!("{}/{key}", Self::BUCKET)));
-    }
-}
-
-fn launch(server: &mut Command, client: &Client, scratch: &Scratch) -> Daemon {
-    let mut daemon = Daemon::spawn(server, &scratch.join("minio.log"), Signal::KILL);
-    let answers = |method| try_run(&mut client.request(method, Minio::BUCKET)).is_ok();
-    daemon
-        .await_ready(|| answers("PUT") || answers("GET"))
-        .expect("MinIO starts");
-    daemon
-}
-
-impl Client {
-    pub fn plain() -> Self {
-        Self {
-            port: Port::reserve(),
-            authority: None,
-        }
-    }
-
-    pub fn store(&self, prefix: &str) -> Store {
-        let store = Store::at(format!("s3://{}/{prefix}", Minio::BUCKET))
-            .with("AWS_ACCESS_KEY_ID", Minio::ACCESS_KEY)
-            .with("AWS_SECRET_ACCESS_KEY", Minio::SECRET_KEY)
-            .with("AWS_REGION", Minio::REGION)
-            .with("AWS_ENDPOINT_URL", self.endpoint());
-        match &self.authority {
-            Some(certificate) => store.with("SSL_CERT_FILE", certificate.display()),
-            None => store,
-        }
-    }
-
-    fn endpoint(&self) -> String {
-        let scheme = if self.authority.is_some() {
-            "https"
-        } else {
-            "http"
-        };
-        format!("{scheme}://127.0.0.1:{}", self.port)
-    }
-
-    pub fn request(&self, method: &str, target: &str) -> Command {
-        let mut curl = command("curl");
-        curl.args([
-            "--silent",
-            "--show-error",
-            "--fail-with-body",
-            "--request",
-            method,
-        ]);
-        curl.args(["--aws-sigv4", &format!("aws:amz:{}:s3", Minio::REGION)]);
-        curl.args([
-            "--user",
-            &format!("{}:{}", Minio::ACCESS_KEY, Minio::SECRET_KEY),
-        ]);
-        curl.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
-        if let Some(certificate) = &self.authority {
-            curl.arg("--cacert").arg(certificate);
-        }
-        curl.arg(format!("{}/{target}", self.endpoint()));
-        curl
     }
 }
 

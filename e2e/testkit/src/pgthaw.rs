@@ -11,8 +11,8 @@ use std::time::Instant;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
+use crate::cache::{cache_entry, fingerprint};
 use crate::process::{patience, read_text, unprivileged_id};
-use crate::scratch::{cache_entry, fingerprint};
 use crate::{Scratch, Store, command, run, wait_until};
 
 /// A command line in the making. Each step returns a copy, so one value can start many commands.

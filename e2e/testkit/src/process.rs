@@ -55,6 +55,21 @@ pub(crate) fn try_run(command: &mut Command) -> Result<String, String> {
     Err(format!("{}\n{stdout}{stderr}", output.status))
 }
 
+/// Has another program start it.
+pub fn under(prefix: &[impl AsRef<str>], inner: &Command) -> Command {
+    let mut outer = command(prefix[0].as_ref());
+    outer
+        .args(prefix[1..].iter().map(AsRef::as_ref))
+        .arg(inner.get_program())
+        .args(inner.get_args());
+    outer.envs(
+        inner
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    outer
+}
+
 /// What a finished process used.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 pub struct Usage {
@@ -70,14 +85,8 @@ pub struct Usage {
 pub fn measured(measured: &Command) -> (String, Usage) {
     let scratch = Scratch::new();
     let report = scratch.join("usage");
-    let mut time = command("/usr/bin/time");
-    time.args(["--format=%U %S %M", "--output"]).arg(&report);
-    time.arg(measured.get_program()).args(measured.get_args());
-    time.envs(
-        measured
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
-    );
+    let output = format!("--output={}", report.display());
+    let mut time = under(&["/usr/bin/time", "--format=%U %S %M", &output], measured);
     let started = Instant::now();
     let stdout = run(&mut time);
     let wall = started.elapsed();

@@ -1,14 +1,13 @@
 //! A SeaweedFS server, as a second implementation of S3.
 
-use rustix::process::Signal;
 use serde_json::json;
 
-use crate::minio::{Client, Minio};
-use crate::process::{Daemon, try_run};
+use crate::process::Daemon;
+use crate::s3::{self, Client};
 use crate::tools::installed;
 use crate::{Port, Scratch, Store, command};
 
-/// A server with the same keys and bucket as [`Minio`].
+/// A server with the same keys and bucket as MinIO.
 #[derive(Debug)]
 pub struct Seaweed {
     _daemon: Daemon,
@@ -20,7 +19,7 @@ pub struct Seaweed {
 impl Seaweed {
     pub fn start() -> Self {
         let (scratch, client) = (Scratch::new(), Client::plain());
-        let keys = json!({"accessKey": Minio::ACCESS_KEY, "secretKey": Minio::SECRET_KEY});
+        let keys = json!({"accessKey": s3::ACCESS_KEY, "secretKey": s3::SECRET_KEY});
         let user = json!({"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]});
         let mut server = command(installed("weed"));
         server.current_dir(scratch.path()).args([
@@ -55,13 +54,8 @@ impl Seaweed {
             server.arg(format!("-{name}={port}"));
             port
         });
-        let mut daemon = Daemon::spawn(&mut server, &scratch.join("weed.log"), Signal::KILL);
-        let answers = |method| try_run(&mut client.request(method, Minio::BUCKET)).is_ok();
-        daemon
-            .await_ready(|| answers("PUT") || answers("GET"))
-            .expect("SeaweedFS starts");
         Self {
-            _daemon: daemon,
+            _daemon: client.launch(&mut server, &scratch),
             client,
             _ports: ports,
             _scratch: scratch,

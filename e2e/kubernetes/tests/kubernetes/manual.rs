@@ -5,6 +5,7 @@ use std::process::Command;
 
 use pgthaw_e2e::{Namespace, project_file};
 use pgthaw_testkit::{Scratch, run, shell_blocks};
+use serde_json::json;
 
 use crate::shop::*;
 
@@ -58,8 +59,13 @@ fn getting_started_and_then_the_runbook_each_end_in_a_copy() {
     follow(first, "docs/getting-started.md");
     assert_eq!(contents(first, "shop-clone"), expected);
 
-    let second = Namespace::fresh("pgthaw-e2e-runbook");
-    follow(second, "docs/disaster-recovery.md");
-    assert_eq!(contents(second, "shop-clone"), expected);
+    let second = Namespace("recovery");
+    second.delete("namespace/recovery");
+    first.sql("shop", "DELETE FROM orders WHERE id > 10");
+    first.apply(resource("Backup", "later", json!({"repository": "shop"})));
+    first.ready("thawbackup/later");
+    follow(first, "docs/disaster-recovery.md");
+    assert_eq!(contents(second, "shop-clone"), contents(first, "shop"));
+    assert!(first.get("thawrepo/shop")["spec"]["source"].is_object());
     second.kubectl(&["delete", "namespace", first.0, second.0, "--wait=false"]);
 }

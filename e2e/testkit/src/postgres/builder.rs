@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Postgres;
+use crate::cache::{cache_entry, fingerprint};
 use crate::process::read_text;
-use crate::scratch::{cache_entry, fingerprint, write_private};
+use crate::scratch::write_private;
 use crate::{Authority, Scratch, command, default_major, postgres_program, run};
 
 /// Quick rather than durable, and small enough to run by the dozen.

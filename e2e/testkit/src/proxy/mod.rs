@@ -72,16 +72,6 @@ pub struct Traffic {
     pub faults: usize,
 }
 
-impl Traffic {
-    pub fn peak_concurrency(&self) -> usize {
-        self.requests
-            .iter()
-            .map(|request| request.concurrency)
-            .max()
-            .unwrap_or(0)
-    }
-}
-
 type Rule = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
 
 #[derive(Clone, Copy, Default)]

@@ -57,6 +57,19 @@ fn a_transfer_that_stalls_breaks_or_ends_short_is_fetched_again() {
 }
 
 #[test]
+fn a_bit_that_flips_on_the_way_never_reaches_a_copy() {
+    let (site, proxy, _minio) = Site::behind_proxy();
+    let taken = site.take();
+    let target = site.scratch.join("data");
+    proxy.inject(|request| request.reads("packs/").then_some(Fault::FlipBit));
+    site.restore(&target).run().says("is damaged");
+    crate::support::assert_cannot_start(&target);
+    proxy.heal();
+    site.restore(&target).succeeds();
+    assert_right(&target, &taken.contents);
+}
+
+#[test]
 fn writes_whose_answers_are_lost_make_one_backup() {
     let (site, proxy, _minio) = Site::behind_proxy();
     let mut written = Vec::new();

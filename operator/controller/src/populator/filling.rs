@@ -14,6 +14,7 @@ use pgthaw_api::{Cause, Claim, Restore, RestoreSpec};
 use serde_json::json;
 
 use super::{FILLED_VOLUME, FILLED_WITH, Observed, volume_of};
+use crate::restore::warnings;
 use crate::{Actions, Change, State, owner};
 
 /// On a helper: what the Repository was like when it began.
@@ -76,9 +77,10 @@ impl Filling<'_> {
         let twin = self.twin_of(helper, actions);
         let content = match &status.result {
             Some(result) => Some(format!(
-                "restored backup {} to PGDATA={}",
+                "restored backup {} to PGDATA={}{}",
                 result.backup,
-                status.pgdata.as_deref().unwrap_or_default()
+                status.pgdata.as_deref().unwrap_or_default(),
+                warnings(result)
             )),
             None => (is_empty && is_current && self.source.spec.allow_empty)
                 .then(|| "left empty, as the repository has no backup yet".to_owned()),

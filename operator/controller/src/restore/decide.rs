@@ -301,9 +301,7 @@ impl Facts<'_> {
         if let Some(recovery) = &result.recovery {
             message += &format!(", which first replays {} of WAL", bytes(recovery.wal_bytes));
         }
-        for warning in &result.warnings {
-            message += &format!(". Warning: {warning}");
-        }
+        message += &warnings(&result);
         // A volume that was restored before reports that backup, which need not be the newest.
         status.backup_id = Some(result.backup.clone());
         status.mount_path = Some(mount_path.into());
@@ -313,6 +311,13 @@ impl Facts<'_> {
         status.result = Some(result);
         Cause::new("Succeeded", message)
     }
+}
+
+/// For the end of a message about the result.
+pub(crate) fn warnings(result: &RestoreResult) -> String {
+    let each = result.warnings.iter();
+    each.map(|warning| format!(". Warning: {warning}"))
+        .collect()
 }
 
 fn default_path(major: i32) -> String {

@@ -14,6 +14,7 @@ use pgthaw_api::{Backup, Repository};
 
 pub(crate) use claims::for_all_of;
 pub use decide::decide;
+pub(crate) use decide::warnings;
 
 use crate::job::Jobs;
 

@@ -79,3 +79,21 @@ fn a_volume_that_the_user_named_is_not_called_empty() {
         assert_eq!(verdict(&step(&mut source, &seen, 1)), expected);
     }
 }
+
+#[test]
+fn a_restores_warnings_reach_the_claim() {
+    let (mut source, mut seen) = failed_with("Succeeded");
+    let status = Arc::make_mut(&mut seen.helpers[0]).status.as_mut().unwrap();
+    status.result = Some(parse(json!({
+        "backup": "b7", "postgresMajor": 17, "sizeBytes": 1, "fetchedBytes": 1, "writtenBytes": 1,
+        "files": 1, "seconds": 1, "bytesPerSecond": 1, "writeEfficiency": 1, "fetchEfficiency": 1,
+        "warnings": ["ssl was turned off"],
+    })));
+    let mut twin = step(&mut source, &seen, 1).actions.changes[0].body.clone();
+    twin["spec"]["volumeName"] = "filled".into();
+    seen.claims.push(Arc::new(parse(twin)));
+    let note = step(&mut source, &seen, 2).actions.changes[0]
+        .body
+        .to_string();
+    assert!(note.contains("Warning: ssl was turned off"), "{note}");
+}

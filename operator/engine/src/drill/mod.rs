@@ -18,7 +18,7 @@ use crate::{
 pub struct Options {
     /// It must be empty or absent.
     pub data_dir: PathBuf,
-    /// The server's program. Without one, another container runs it and the files are left to that.
+    /// The server's program. Without one, another container runs it.
     pub postgres: Option<PathBuf>,
     pub superuser: String,
     pub query: Option<String>,
@@ -83,8 +83,8 @@ pub async fn run(
         backup: backup.clone(),
         why: why.to_string(),
     });
-    if options.postgres.is_some() {
-        fs::remove_dir_all(&data_dir).at("remove", &data_dir)?;
-    }
+    // A volume may outlive its pod. A server in another container may still be adding files.
+    let remove = || fs::remove_dir_all(&data_dir);
+    remove().or_else(|_| remove()).at("remove", &data_dir)?;
     outcome
 }

@@ -251,6 +251,10 @@ fn ssl_mode(options: &mut Options) -> Result<SslMode> {
         return choose(options, "sslmode", &[("verify-full", SslMode::VerifyFull)])
             .map_err(|_| invalid("sslrootcert=system needs sslmode=verify-full"));
     }
+    // Under `prefer`, a certificate that fails its check would lead to a plain connection.
+    if options.contains_key("sslrootcert") || options.contains_key("sslcert") {
+        options.entry("sslmode").or_insert_with(|| "require".into());
+    }
     let modes = [
         ("prefer", SslMode::Prefer),
         ("disable", SslMode::Disable),

@@ -72,6 +72,7 @@ async fn each_sslmode_encrypts_and_verifies_as_in_libpq() {
             "pg_hba.conf",
         ),
         ("sslrootcert=system", TLS_FAILED, "not signed by"),
+        (&wrong_root, TLS_FAILED, "not signed by"),
         (
             &format!("sslmode=require {wrong_root}"),
             TLS_FAILED,
