@@ -208,6 +208,6 @@ pub fn start_source(data: &Path) -> Postgres {
 }
 
 /// The script that makes a database of about this size.
-pub fn loading(mib: u32) -> String {
+pub fn loading(mib: impl std::fmt::Display) -> String {
     format!("\\set mib {mib}\n{LOAD}")
 }

@@ -30,6 +30,7 @@ fn failed_with(reason: &str) -> (Restore, Observed) {
     };
     let mut helper = step(&mut source, &seen, 0).actions.changes[0].body.clone();
     let ready = json!({"type": "Ready", "status": "False", "reason": reason, "message": "", "lastTransitionTime": START});
+    helper["metadata"]["uid"] = "helper".into();
     helper["status"] = json!({"finishedAt": START, "conditions": [ready]});
     seen.helpers.push(Arc::new(parse(helper)));
     (source, seen)
