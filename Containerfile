@@ -6,22 +6,21 @@
 # For a program that is already built, with no base image to pull:
 #
 #   operator/image-root.sh target/release/pgthaw DIR
-#   docker build -f Containerfile -t pgthaw:0.1.0 --build-arg ROOT=prebuilt DIR
+#   docker build -f Containerfile -t pgthaw:0.1.0 --target prebuilt DIR
 ARG BUILDER=rust:1.100-bookworm
-ARG ROOT=compiled
+
+FROM scratch AS base
+ENV PATH=/usr/local/bin
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/pgthaw"]
+
+FROM base AS prebuilt
+COPY . /
 
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked && operator/image-root.sh target/release/pgthaw /image
 
-FROM scratch AS compiled
+FROM base
 COPY --from=build /image/ /
-
-FROM scratch AS prebuilt
-COPY . /
-
-FROM ${ROOT}
-ENV PATH=/usr/local/bin
-USER 65532:65532
-ENTRYPOINT ["/usr/local/bin/pgthaw"]

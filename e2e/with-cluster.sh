@@ -59,12 +59,12 @@ else
   load() { "$CLUSTER" load "$1"; }
 fi
 
-# The Containerfile's last stage, around the given program. A tag of its own for each build
+# The Containerfile's image, around the given program. A tag of its own for each build
 # makes a cluster that has an older one replace the operator.
 "$HERE/../operator/image-root.sh" "$BINARY" "$work/root"
 PGTHAW_IMAGE=localhost/pgthaw:e2e-$(cksum <"$work/root/usr/local/bin/pgthaw" | cut -d' ' -f1)
 buildah=(buildah --storage-driver vfs --root "$work/storage" --runroot "$work/run")
-"${buildah[@]}" build --quiet --pull-never --build-arg ROOT=prebuilt \
+"${buildah[@]}" build --quiet --pull-never --target prebuilt \
   --file "$HERE/../Containerfile" --tag "$PGTHAW_IMAGE" "$work/root" >/dev/null
 "${buildah[@]}" push --quiet "$PGTHAW_IMAGE" "docker-archive:$work/pgthaw.tar:$PGTHAW_IMAGE"
 
