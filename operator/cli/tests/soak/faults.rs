@@ -93,7 +93,10 @@ impl Fault {
             }
             Self::StoreCrashes => world.minio.crash_and_restart(),
             _ => {
+                // Filling takes longer than a restore has left.
+                victim.signal(rustix::process::Signal::STOP);
                 world.disk.fill();
+                victim.signal(rustix::process::Signal::CONT);
                 wait_until("the restore to end", || victim.has_ended());
                 world.disk.make_room();
                 return victim.stderr().contains("error");
