@@ -130,15 +130,16 @@ impl<'a> Extraction<'a> {
                     .flat_map(|item| &item.chunk().frames)
                     .map(|frame| frame.blob);
                 let link = repository.store().download_link();
-                let plan = ReadPlan::for_link(blobs, &link, resources.memory_bytes / 5);
+                // With its gaps, a batch should take a share of memory that lets several overlap.
+                let share = resources.memory_bytes / 5;
+                let plan = ReadPlan::for_link(blobs, &link, share);
                 traffic.needed += batch
                     .iter()
                     .map(|item| item.chunk().live_bytes())
                     .sum::<u64>();
                 traffic.fetched += plan.bytes();
                 let bytes = plan.bytes() + overhead;
-                // With its gaps, a batch should take a share of memory that lets several overlap.
-                let fitting = batch_bytes * (resources.memory_bytes / 5) / bytes.max(batch_bytes);
+                let fitting = batch_bytes * share / bytes.max(batch_bytes);
                 batch_bytes = fitting
                     .clamp(FIRST_BATCH_BYTES, batch_bytes * 2)
                     .min(resources.memory_bytes / 6);

@@ -29,7 +29,7 @@ impl FromStr for SlotName {
 }
 
 impl SlotName {
-    fn is_logical(&self) -> Error {
+    fn refusal_as_logical(&self) -> Error {
         let slot = self.to_string();
         Error::LogicalSlot { slot }
     }
@@ -48,7 +48,9 @@ impl Replication {
         if self.server.major >= FIRST_MAJOR_THAT_READS_SLOTS {
             let command = format!("READ_REPLICATION_SLOT \"{slot}\"");
             let found = match self.connection.query_one(&command).await {
-                Err(error) if error.code() == Some(NOT_SUPPORTED) => return Err(slot.is_logical()),
+                Err(error) if error.code() == Some(NOT_SUPPORTED) => {
+                    return Err(slot.refusal_as_logical());
+                }
                 found => found?,
             };
             match (found.bytes(0), found.bytes(1)) {
@@ -75,7 +77,7 @@ impl Replication {
         match second.stream_wal(Some(&slot.0), timeline, start).await {
             Err(error) if error.code() == Some(WRONG_STATE) => {
                 if self.server.major < FIRST_MAJOR_THAT_READS_SLOTS {
-                    return Err(slot.is_logical());
+                    return Err(slot.refusal_as_logical());
                 }
                 // Nothing else tells of a slot that was given up for being idle. The next call of
                 // `ensure_slot` makes another.
@@ -120,7 +122,7 @@ impl Connection {
         );
         let found = self.query(&sql).await?.next().await?;
         match found.as_ref().map(|row| (row.bytes(0), row.bytes(1))) {
-            Some((Some(b"logical"), _)) => Err(slot.is_logical()),
+            Some((Some(b"logical"), _)) => Err(slot.refusal_as_logical()),
             Some((_, Some(b"lost"))) => {
                 let sql = format!("SELECT pg_catalog.pg_drop_replication_slot('{slot}')");
                 self.execute(&sql).await

@@ -81,21 +81,25 @@ fn main_data_at(record: &[u8]) -> Option<usize> {
 impl WalRecord {
     /// `head` is the record's first bytes, without page headers.
     pub(crate) fn parse(start: Lsn, end: Lsn, head: &[u8]) -> Self {
-        let data = main_data_at(head).and_then(|at| head.get(at..));
-        let data = data.unwrap_or_default();
+        // Few records have an effect, so the others' data is never looked for.
+        let data = || {
+            main_data_at(head)
+                .and_then(|at| head.get(at..))
+                .unwrap_or_default()
+        };
         let commit = |time_at: usize| {
-            let micros = i64::from_ne_bytes(*data.get(time_at..)?.first_chunk()?);
+            let micros = i64::from_ne_bytes(*data().get(time_at..)?.first_chunk()?);
             server_time(micros).map(Effect::Commit)
         };
         let effect = match operation(head) {
             TABLESPACE_CREATE => Some(Effect::CreateTablespace),
-            RESTORE_POINT => data.get(size_of::<i64>()..).map(|name| {
+            RESTORE_POINT => data().get(size_of::<i64>()..).map(|name| {
                 let name = name.split(|byte| *byte == 0).next().unwrap_or_default();
                 Effect::RestorePoint(String::from_utf8_lossy(name).into())
             }),
-            PARAMETER_CHANGE => match data.get(WAL_LEVEL_AT..) {
+            PARAMETER_CHANGE => match data().get(WAL_LEVEL_AT..) {
                 Some([0, 0, 0, 0, ..]) => Some(Effect::RestartUnlogged),
-                _ => Limits::read(data).map(Effect::Restart),
+                _ => Limits::read(data()).map(Effect::Restart),
             },
             (TRANSACTION, info) => match info & TRANSACTION_OPERATION {
                 COMMIT | COMMIT_PREPARED | ROLLBACK_PREPARED => commit(0),

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     ops::Range,
-    os::unix::fs::{FileExt, OpenOptionsExt},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +11,9 @@ use pgthaw_postgres::{
     History, Lsn, Timeline, WalGeometry, WalScanner, WalSegmentSize, confine_tablespace,
 };
 use pgthaw_repository::{Manifest, Record};
+use rustix::fs::OFlags;
 
+use super::write;
 use crate::{Result, error::At};
 
 /// The smallest segment size.
@@ -162,7 +164,5 @@ impl Segments {
 }
 
 fn open(path: &Path) -> Result<File> {
-    let mut options = File::options();
-    options.write(true).create(true).truncate(false).mode(0o600);
-    options.open(path).at("write", path)
+    write::open(path, OFlags::empty()).at("write", path)
 }

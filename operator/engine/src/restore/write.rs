@@ -119,7 +119,7 @@ impl Writer {
     }
 }
 
-fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+pub(super) fn open(path: &Path, flags: OFlags) -> io::Result<File> {
     File::options()
         .write(true)
         .create(true)
