@@ -39,26 +39,29 @@ pub(crate) async fn databases(connection: &mut Connection) -> Result<Vec<(u32, S
         .collect()
 }
 
+/// How many pages the server has put in its buffers, as far as it has reported.
+pub(crate) async fn allocated(connection: &mut Connection) -> Result<u64> {
+    let query = "SELECT buffers_alloc FROM pg_stat_bgwriter";
+    Ok(connection.query_one(query).await?.parse(0)?)
+}
+
 pub(crate) struct Facts {
     /// `shared_buffers`, in pages.
     pub buffers: u64,
     pub runs_autoprewarm: bool,
     pub is_superuser: bool,
-    /// How many pages the server has put in its buffers, as far as it has reported.
-    pub allocated: u64,
 }
 
 impl Facts {
     pub async fn of(connection: &mut Connection) -> Result<Self> {
         let query = "SELECT (SELECT setting FROM pg_settings WHERE name = 'shared_buffers'),
             EXISTS (SELECT FROM pg_settings WHERE name = 'pg_prewarm.autoprewarm' AND setting = 'on')::text,
-            current_setting('is_superuser')::bool::text, buffers_alloc FROM pg_stat_bgwriter";
+            current_setting('is_superuser')::bool::text";
         let row = connection.query_one(query).await?;
         Ok(Self {
             buffers: row.parse(0)?,
             runs_autoprewarm: row.parse(1)?,
             is_superuser: row.parse(2)?,
-            allocated: row.parse(3)?,
         })
     }
 }

@@ -13,7 +13,10 @@ fn source(namespace: Namespace, name: &str, spec: Value) -> Value {
 }
 
 fn claim_from(namespace: Namespace, source: &str, name: &str, class: &str) {
-    let mut claim = claim(name, class, "256Mi");
+    fill_from(namespace, source, claim(name, class, "256Mi"));
+}
+
+fn fill_from(namespace: Namespace, source: &str, mut claim: Value) {
     claim["spec"]["dataSourceRef"] =
         json!({"apiGroup": "pgthaw.dev", "kind": "Restore", "name": source});
     namespace.apply(claim);
@@ -105,10 +108,11 @@ fn deleting_a_claim_or_its_source_midway_leaves_no_helper() {
 fn a_fill_that_is_tried_again_keeps_its_volume() {
     let (namespace, _shared) = enter();
     source(namespace, "cramped", json!({"repository": "shop"}));
-    let mut claim = claim("cramped", "local-sized", "24Mi");
-    claim["spec"]["dataSourceRef"] =
-        json!({"apiGroup": "pgthaw.dev", "kind": "Restore", "name": "cramped"});
-    namespace.apply(claim);
+    fill_from(
+        namespace,
+        "cramped",
+        claim("cramped", "local-sized", "24Mi"),
+    );
     namespace.reason("thawrestore/cramped", "TargetTooSmall");
     let names = namespace.kubectl(&["get", "pvc", "--output=name"]);
     let twin = names

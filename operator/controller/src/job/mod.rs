@@ -17,7 +17,7 @@ pub use report::{news, progress};
 pub use spec::Image;
 pub(crate) use spec::{DEFAULT_USER, JobBuilder, literal};
 pub use state::Jobs;
-pub(crate) use state::{JobState, NODE_LOST, is_running};
+pub(crate) use state::{JobState, NODE_LOST, is_in_running_phase, is_running};
 
 /// On our Jobs and pods: the Job's name.
 const JOB_NAME: &str = "pgthaw.dev/job";

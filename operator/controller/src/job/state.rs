@@ -195,14 +195,15 @@ fn node_lost(pod: &Pod, now: Timestamp) -> Option<Cause> {
     })
 }
 
+/// True while any of its containers runs or restarts, ours or not.
+pub(crate) fn is_in_running_phase(pod: &Pod) -> bool {
+    pod.status.as_ref().and_then(|it| it.phase.as_deref()) == Some("Running")
+}
+
 /// By an injected proxy, after our container has ended. The Job then never makes another attempt.
 fn is_held_open(pod: &Pod, now: Timestamp) -> bool {
     let ended = container(pod).and_then(|state| state.terminated.as_ref()?.finished_at.as_ref());
-    let phase = pod
-        .status
-        .as_ref()
-        .and_then(|status| status.phase.as_deref());
-    phase == Some("Running")
+    is_in_running_phase(pod)
         && pod.metadata.deletion_timestamp.is_none()
         && ended.is_some_and(|ended| now.duration_since(ended.0) >= END_GRACE)
 }

@@ -173,8 +173,8 @@ fn bound(claim: &PersistentVolumeClaim, volume: &String) -> State {
     }
     let message = format!(
         "it was bound to volume {volume}, which was not restored to, so a server on it starts empty. \
-         Its provisioner ignores dataSourceRef: if the claim holds nothing that you need, delete it, and use a CSI storage class or a \
-         Restore with a target"
+         Its provisioner ignores dataSourceRef: if the claim holds nothing that you need, delete it, \
+         and use a CSI storage class or a Restore with a target"
     );
     State::Stalled(Cause::new("DataSourceIgnored", message))
 }

@@ -138,8 +138,8 @@ impl Facts<'_> {
             .filter(|pod| owner(pod) != self.restore.uid());
         // A pending pod may be the server itself, with an init container waiting for this restore.
         let overwrites = self.restore.spec.overwrite.is_some();
-        let mut holders =
-            others.filter(|pod| overwrites || owner(pod).is_some() || phase(pod) == "Running");
+        let mut holders = others
+            .filter(|pod| overwrites || owner(pod).is_some() || job::is_in_running_phase(pod));
         let Some(pod) = holders.next() else {
             return Ok(());
         };
@@ -325,11 +325,4 @@ fn default_path(major: i32) -> String {
         VERSIONED_LAYOUT.. => format!("{major}/docker"),
         _ => "pgdata".into(),
     }
-}
-
-fn phase(pod: &Pod) -> &str {
-    pod.status
-        .as_ref()
-        .and_then(|status| status.phase.as_deref())
-        .unwrap_or_default()
 }

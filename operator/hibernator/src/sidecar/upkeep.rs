@@ -8,7 +8,7 @@ use crate::{
     Capture, DataDirectory, Origin, Result,
     directory::Draft,
     hot_set::capacity,
-    session::{Facts, first_session},
+    session::{Facts, allocated, first_session},
     warm::Warmer,
 };
 
@@ -24,14 +24,17 @@ pub(super) struct Saver {
 impl Saver {
     /// Returns the number of pages, if it saved a list.
     pub async fn save(&mut self, directory: &DataDirectory, server: &Dsn) -> Result<Option<u64>> {
-        let facts = Facts::of(&mut first_session(server).await?).await?;
+        let mut connection = first_session(server).await?;
+        let allocated = allocated(&mut connection).await?;
         // A capture writes a little WAL, which an idle server is spared.
         if self
             .last
-            .is_some_and(|(at, before)| before == facts.allocated && at.elapsed() < REFRESH)
+            .is_some_and(|(at, before)| before == allocated && at.elapsed() < REFRESH)
         {
             return Ok(None);
         }
+        let facts = Facts::of(&mut connection).await?;
+        drop(connection);
         let (draft, pages) = match capture(directory, server).await {
             // Autoprewarm keeps a list of its own.
             Err(crate::Error::CannotCapture { .. }) if facts.runs_autoprewarm => {
@@ -47,7 +50,7 @@ impl Saver {
             }
         }
         draft.keep_as(&directory.file(Origin::Sidecar))?;
-        self.last = Some((Instant::now(), facts.allocated));
+        self.last = Some((Instant::now(), allocated));
         Ok(Some(pages))
     }
 }

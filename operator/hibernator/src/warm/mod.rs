@@ -18,7 +18,7 @@ use self::{
 use crate::{
     DataDirectory, Error, HotSet, Result, autoprewarm,
     hot_set::capacity,
-    session::{Facts, databases, first_session, session},
+    session::{Facts, allocated, databases, first_session, session},
 };
 
 const POLL: Duration = Duration::from_millis(25);
@@ -248,7 +248,7 @@ impl Warmer<'_> {
         let (mut connection, ()) = tokio::try_join!(watch, lead)?;
         // Autoprewarm reports only to the log, but every page that it loads takes a buffer.
         let deadline = Instant::now() + STATISTICS_LAG;
-        while Facts::of(&mut connection).await?.allocated < present / 2 {
+        while allocated(&mut connection).await? < present / 2 {
             if Instant::now() > deadline {
                 return Err(Error::AutoprewarmFellShort);
             }

@@ -18,7 +18,7 @@ use tokio_rustls::TlsConnector;
 use super::certificate::Certificate;
 use super::verifier::Verifier;
 use super::wire::{Socket, no_session};
-use crate::dsn::{Host, Parameters, Preference, SslMode};
+use crate::dsn::{File, Host, Parameters, Preference, SslMode};
 use crate::{Error, Result};
 
 /// rustls asks the socket for only 4 KiB at a time.
@@ -110,8 +110,8 @@ fn roots(settings: &Parameters) -> Result<Option<Vec<CertificateDer<'static>>>> 
     if settings.get("sslrootcert") == Some("system") {
         return Ok(Some(rustls_native_certs::load_native_certs().certs));
     }
-    match settings.file("sslrootcert", ".postgresql/root.crt") {
-        Some(_) if settings.file("sslcrl", ".postgresql/root.crl").is_some() => Err(Error::InvalidDsn(
+    match settings.file(File::ROOTS) {
+        Some(_) if settings.file(File::REVOCATIONS).is_some() => Err(Error::InvalidDsn(
             "pgthaw cannot check the revocations in ~/.postgresql/root.crl; run it with another HOME".into(),
         )),
         Some(path) => read_certificates(&path).map(Some),
@@ -125,8 +125,8 @@ fn roots(settings: &Parameters) -> Result<Option<Vec<CertificateDer<'static>>>> 
 }
 
 fn identity(settings: &Parameters, provider: &CryptoProvider) -> Result<Option<CertifiedKey>> {
-    let certificate = settings.file("sslcert", ".postgresql/postgresql.crt");
-    let key = settings.file("sslkey", ".postgresql/postgresql.key");
+    let certificate = settings.file(File::CERTIFICATE);
+    let key = settings.file(File::KEY);
     let (certificate, key) = match (settings.client_certificate, certificate, key) {
         (Preference::Disable, ..) | (Preference::Prefer, None, _) => return Ok(None),
         (_, Some(certificate), Some(key)) => (certificate, key),

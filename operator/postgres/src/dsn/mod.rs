@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::{fmt, fs};
 
 pub(crate) use self::host::Host;
-pub(crate) use self::parameters::{Parameters, Preference, ServerKind, SslMode};
+pub(crate) use self::parameters::{File, Parameters, Preference, ServerKind, SslMode};
 use self::syntax::{KEYWORDS, invalid};
 use crate::{Error, Result};
 
@@ -111,17 +111,11 @@ impl Dsn {
         };
         let passfile = self
             .0
-            .file("passfile", ".pgpass")
+            .file(File::PASSWORDS)
             .filter(|path| self.0.get("password").is_none() && is_exposed(path, false));
-        let has_certificate = self.0.ssl_mode != SslMode::Disable
-            && self
-                .0
-                .file("sslcert", ".postgresql/postgresql.crt")
-                .is_some();
-        let key = self
-            .0
-            .file("sslkey", ".postgresql/postgresql.key")
-            .filter(|_| has_certificate);
+        let has_certificate =
+            self.0.ssl_mode != SslMode::Disable && self.0.file(File::CERTIFICATE).is_some();
+        let key = self.0.file(File::KEY).filter(|_| has_certificate);
         let path = passfile.or(key.filter(|path| is_exposed(path, true)))?;
         Some(format!(
             "PostgreSQL does not use {}, since others can read it; run `chmod 600` on it",

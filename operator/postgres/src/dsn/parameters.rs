@@ -70,6 +70,25 @@ pub(crate) enum Preference {
     Require,
 }
 
+/// An option that names a file, and where under the home directory libpq looks without it.
+#[derive(Clone, Copy)]
+pub(crate) struct File {
+    keyword: &'static str,
+    default: &'static str,
+}
+
+impl File {
+    pub const PASSWORDS: Self = Self::new("passfile", ".pgpass");
+    pub const CERTIFICATE: Self = Self::new("sslcert", ".postgresql/postgresql.crt");
+    pub const KEY: Self = Self::new("sslkey", ".postgresql/postgresql.key");
+    pub const ROOTS: Self = Self::new("sslrootcert", ".postgresql/root.crt");
+    pub const REVOCATIONS: Self = Self::new("sslcrl", ".postgresql/root.crl");
+
+    const fn new(keyword: &'static str, default: &'static str) -> Self {
+        Self { keyword, default }
+    }
+}
+
 /// `target_session_attrs`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ServerKind {
@@ -134,7 +153,7 @@ impl Parameters {
     }
 
     /// The file an option names, or else its default under the home directory if that exists.
-    pub fn file(&self, keyword: &str, default: &str) -> Option<PathBuf> {
+    pub fn file(&self, File { keyword, default }: File) -> Option<PathBuf> {
         let default = || Some(self.home.as_ref()?.join(default)).filter(|path| path.exists());
         self.get(keyword).map(PathBuf::from).or_else(default)
     }
@@ -144,7 +163,7 @@ impl Parameters {
         if let Some(password) = self.get("password") {
             return Ok(Some(password.into()));
         }
-        let Some(path) = self.file("passfile", ".pgpass") else {
+        let Some(path) = self.file(File::PASSWORDS) else {
             return Ok(None);
         };
         let content = fs::read(&path).map_err(Error::file("read the password file", &path))?;
