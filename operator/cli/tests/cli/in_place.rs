@@ -86,6 +86,37 @@ fn scattered_pages_are_fetched_only_once() {
 }
 
 #[test]
+fn a_deleted_file_that_nfs_still_shows_does_not_stop_an_overwrite() {
+    let site = Site::new();
+    let taken = site.take();
+    let data = site.restored(taken.id());
+    let open = site
+        .scratch
+        .file(data.join(".nfs000000000000000100000001"), "");
+    let stale = site
+        .scratch
+        .file(data.join(".nfs000000000000000200000002"), "");
+    // Removing a mount point fails with the same error.
+    let hold = r#"mount --bind "$0" "$0" && exec "$@""#;
+    let holder = [
+        "--map-current-user",
+        "--keep-caps",
+        "--mount",
+        "sh",
+        "-c",
+        hold,
+        open.to_str().unwrap(),
+    ];
+    site.restore(&data)
+        .arg("--overwrite")
+        .under("unshare", &holder)
+        .succeeds();
+    assert!(!stale.exists());
+    fs::remove_file(open).unwrap();
+    assert_right(&data, &taken.contents);
+}
+
+#[test]
 fn an_overwrite_that_cannot_be_right_changes_nothing() {
     let site = Site::new();
     site.take();

@@ -67,10 +67,20 @@ pub(super) fn prune(layout: &Layout, directories: &[DataPath], files: &Files) ->
                 .open(entry.path())?
                 .set_len(len)?,
             Some(_) => {}
-            None => fs::remove_file(entry.path())?,
+            None => remove(entry)?,
         }
         Ok(false)
     })
+}
+
+/// NFS gives such a name to a deleted file that is still open, as our own temporary ones are, and
+/// removes it when that is closed.
+fn remove(file: &DirEntry) -> io::Result<()> {
+    let is_deleted = file.file_name().as_bytes().starts_with(b".nfs");
+    match fs::remove_file(file.path()) {
+        Err(error) if is_deleted && error.kind() == io::ErrorKind::ResourceBusy => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// Shows `each` everything in the target, with its path in a backup if it can have one, and enters
