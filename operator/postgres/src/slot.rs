@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Connection, Error, Lsn, Replication, Result, Timeline, WalStream};
+use crate::{Connection, Error, Lsn, Replication, Result, Row, Timeline, WalStream};
 
 const DUPLICATE_OBJECT: &str = "42710";
 const UNDEFINED_OBJECT: &str = "42704";
@@ -46,13 +46,7 @@ impl Replication {
     pub async fn ensure_slot(&mut self, slot: &SlotName) -> Result<()> {
         // Before 15 that cannot be asked, and the first acknowledgement revives the slot.
         if self.server.major >= FIRST_MAJOR_THAT_READS_SLOTS {
-            let command = format!("READ_REPLICATION_SLOT \"{slot}\"");
-            let found = match self.connection.query_one(&command).await {
-                Err(error) if error.code() == Some(NOT_SUPPORTED) => {
-                    return Err(slot.refusal_as_logical());
-                }
-                found => found?,
-            };
+            let found = self.read_slot(slot).await?;
             match (found.bytes(0), found.bytes(1)) {
                 (Some(_), Some(_restart)) => return Ok(()),
                 (Some(_), None) => drop(self.drop_slot(slot).await?),
@@ -88,8 +82,31 @@ impl Replication {
         }
     }
 
-    /// Says whether there was one.
+    async fn read_slot(&mut self, slot: &SlotName) -> Result<Row> {
+        let command = format!("READ_REPLICATION_SLOT \"{slot}\"");
+        match self.connection.query_one(&command).await {
+            Err(error) if error.code() == Some(NOT_SUPPORTED) => Err(slot.refusal_as_logical()),
+            found => found,
+        }
+    }
+
+    async fn refuse_logical(&mut self, slot: &SlotName) -> Result<()> {
+        if self.server.major >= FIRST_MAJOR_THAT_READS_SLOTS {
+            return self.read_slot(slot).await.map(drop);
+        }
+        // No server has this timeline, so nothing streams, but it first looks at the slot.
+        let timeline = i32::MAX;
+        let command = format!("START_REPLICATION SLOT \"{slot}\" PHYSICAL 0/0 TIMELINE {timeline}");
+        match self.connection.execute(&command).await {
+            Err(error) if error.code() == Some(WRONG_STATE) => Err(slot.refusal_as_logical()),
+            Err(error) if error.code().is_some() => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// Says whether there was one. A logical slot is someone else's, and is refused.
     pub async fn drop_slot(&mut self, slot: &SlotName) -> Result<bool> {
+        self.refuse_logical(slot).await?;
         let command = format!("DROP_REPLICATION_SLOT \"{slot}\"");
         match self.connection.execute(&command).await {
             Err(error) if error.code() == Some(UNDEFINED_OBJECT) => Ok(false),

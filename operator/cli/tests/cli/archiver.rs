@@ -262,11 +262,20 @@ fn a_subscribers_slot_is_refused_and_left_alone() {
         let slots = "SELECT slot_type, confirmed_flush_lsn FROM pg_replication_slots";
         let before = site.source.sql(slots);
         let archive = site.archive(&site.source.dsn()).option("--slot", "theirs");
-        archive
-            .run()
-            .expect_code(PERMANENT)
-            .says("is a logical one");
-        assert_eq!(site.source.sql(slots), before);
+        for command in [archive.arg("--drop-slot"), archive] {
+            command
+                .run()
+                .expect_code(PERMANENT)
+                .says("is a logical one");
+            assert_eq!(site.source.sql(slots), before);
+        }
+        site.source
+            .sql("SELECT pg_create_physical_replication_slot('ours')");
+        let archive = site.archive(&site.source.dsn()).option("--slot", "ours");
+        for _ in ["there", "gone"] {
+            archive.arg("--drop-slot").succeeds();
+            assert_eq!(site.source.sql(slots), before);
+        }
     }
 }
 
@@ -286,6 +295,10 @@ fn no_window_spans_a_time_of_minimal_wal() {
         site.archive(&site.source.dsn())
             .arg("--drop-slot")
             .succeeds();
+        trade(&site.source);
+        let (before, at_before) = (site.source.now(), site.source.contents());
+        site.source
+            .sql("SELECT pg_logical_emit_message(true, 'test', '')");
         for change in [
             "SET wal_level = minimal; ALTER SYSTEM SET max_wal_senders = 0",
             "RESET ALL",
@@ -305,6 +318,9 @@ fn no_window_spans_a_time_of_minimal_wal() {
         trade(&site.source);
         site.await_archived(&site.source, &mut archiver);
         assert_eq!(site.recover(&[]).contents(), site.source.contents());
+        if keep != "0" {
+            assert_eq!(site.recover(&["--time", &before]).contents(), at_before);
+        }
     }
 }
 

@@ -55,15 +55,17 @@ impl Recorder {
         }
     }
 
+    /// After [`Error::Unlogged`] it holds the WAL before that, which is still worth storing.
     pub fn accept(&mut self, start: Lsn, bytes: &[u8]) -> Result<()> {
         let Self {
             reel,
             tip,
             piece,
             expected,
+            continues,
             ..
         } = self;
-        let (mut differs, mut is_unlogged) = (false, false);
+        let (mut differs, mut unlogged_from) = (false, None);
         let scanned = self.scanner.feed(start, bytes, |found| {
             let WalRecord {
                 start,
@@ -80,7 +82,11 @@ impl Recorder {
             };
             match expected.take() {
                 Some(expected) => differs = record != expected,
-                None if found.effect == Some(Effect::RestartUnlogged) => is_unlogged = true,
+                None if unlogged_from.is_some() => return,
+                None if *continues && found.effect == Some(Effect::RestartUnlogged) => {
+                    unlogged_from = Some(start);
+                    return;
+                }
                 None => note(reel, tip, piece, record, found.effect.as_ref()),
             }
             tip.last_record = Some(record);
@@ -88,16 +94,21 @@ impl Recorder {
         if differs || (scanned.is_err() && self.expected.is_some()) {
             return Err(Error::Rewound);
         }
-        if is_unlogged && self.continues {
+        if let Some(end) = unlogged_from {
+            self.append(start, &bytes[..end.0.saturating_sub(start.0) as usize]);
             return Err(Error::Unlogged);
         }
         scanned?;
+        self.append(start, bytes);
+        Ok(())
+    }
+
+    fn append(&mut self, start: Lsn, bytes: &[u8]) {
         let known = self.piece.end().0.saturating_sub(start.0) as usize;
         if let Some(new @ [_, ..]) = bytes.get(known..) {
             self.piece.append(new);
             self.unsaved_since.get_or_insert_with(Instant::now);
         }
-        Ok(())
     }
 
     /// Takes note that at `time` the source's WAL ended at or before `end`, once it has that much.

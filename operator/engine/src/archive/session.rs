@@ -166,9 +166,7 @@ impl Session<'_> {
             drop(stream);
             let is_sound = !matches!(
                 outcome,
-                Err(Error::Rewound
-                    | Error::Unlogged
-                    | Error::Postgres(pgthaw_postgres::Error::InvalidWal { .. }))
+                Err(Error::Rewound | Error::Postgres(pgthaw_postgres::Error::InvalidWal { .. }))
             );
             if is_sound && recorder.is_due(Duration::ZERO) {
                 let _ = uploads.send(recorder.cut(self.repository.keys())).await;
