@@ -1,5 +1,8 @@
 //! `pgthaw drill`.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use pgthaw_testkit::{MAJORS, Pgthaw, Postgres, postgres_program};
 
 use crate::support::{PERMANENT, Site, shop};
@@ -35,6 +38,29 @@ fn a_drill_passes_on_every_major_and_leaves_nothing() {
         assert!(result["backup"] == taken.id() && result["relations"].as_u64() > Some(200));
         assert!(!site.scratch.join("drill").exists());
     }
+}
+
+#[test]
+fn a_directory_that_cannot_be_removed_does_not_hide_the_verdict() {
+    let site = Site::of(shop(Postgres::builder().major(17)));
+    site.backup().succeeds();
+    let (volume, data) = (
+        site.scratch.directory("volume"),
+        site.scratch.directory("volume/data"),
+    );
+    let set_mode = |mode| fs::set_permissions(&volume, Permissions::from_mode(mode)).unwrap();
+    set_mode(0o500);
+    let drill = site
+        .command("drill")
+        .option("--to", &data)
+        .option("--postgres", postgres_program(17, "postgres"));
+    drill.succeeds().says("cannot remove");
+    drill
+        .option("--query", "SELECT false")
+        .run()
+        .expect_code(PERMANENT)
+        .says("failed its drill");
+    set_mode(0o700);
 }
 
 #[test]

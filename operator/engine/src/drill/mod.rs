@@ -11,7 +11,6 @@ use serde::Serialize;
 use self::server::Server;
 use crate::{
     Error, Progress, Resources, Result,
-    error::At,
     restore::{self, Destination, Plan},
 };
 
@@ -85,6 +84,8 @@ pub async fn run(
     });
     // A volume may outlive its pod. A server in another container may still be adding files.
     let remove = || fs::remove_dir_all(&data_dir);
-    remove().or_else(|_| remove()).at("remove", &data_dir)?;
+    if let Err(error) = remove().or_else(|_| remove()) {
+        tracing::warn!("cannot remove {}: {error}", data_dir.display());
+    }
     outcome
 }
