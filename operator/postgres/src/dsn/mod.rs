@@ -109,10 +109,13 @@ impl Dsn {
                 file.mode() & forbidden != 0
             })
         };
+        let has_password = |host| matches!(self.0.password(host, "replication"), Ok(Some(_)));
+        let needs_passfile =
+            self.0.get("password").is_none() && self.0.hosts.iter().any(has_password);
         let passfile = self
             .0
             .file(File::PASSWORDS)
-            .filter(|path| self.0.get("password").is_none() && is_exposed(path, false));
+            .filter(|path| needs_passfile && is_exposed(path, false));
         let has_certificate =
             self.0.ssl_mode != SslMode::Disable && self.0.file(File::CERTIFICATE).is_some();
         let key = self.0.file(File::KEY).filter(|_| has_certificate);

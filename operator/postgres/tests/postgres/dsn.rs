@@ -79,6 +79,9 @@ fn what_a_standbys_libpq_would_refuse_is_named() {
         fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
         assert_eq!(with_file.fault_for_libpq(18).is_some(), is_refused);
     }
+    // libpq only warns of it, and connects as it would without.
+    fs::write(&file, "*:*:*:another:secret").unwrap();
+    assert_eq!(with_file.fault_for_libpq(18), None);
 }
 
 #[test]
