@@ -44,16 +44,11 @@ fn a_drill_passes_on_every_major_and_leaves_nothing() {
 fn a_directory_that_cannot_be_removed_does_not_hide_the_verdict() {
     let site = Site::of(shop(Postgres::builder().major(17)));
     site.backup().succeeds();
-    let (volume, data) = (
-        site.scratch.directory("volume"),
-        site.scratch.directory("volume/data"),
-    );
-    let set_mode = |mode| fs::set_permissions(&volume, Permissions::from_mode(mode)).unwrap();
+    let data = site.scratch.directory("drill");
+    let volume = data.parent().unwrap();
+    let set_mode = |mode| fs::set_permissions(volume, Permissions::from_mode(mode)).unwrap();
     set_mode(0o500);
-    let drill = site
-        .command("drill")
-        .option("--to", &data)
-        .option("--postgres", postgres_program(17, "postgres"));
+    let drill = drill(&site, 17);
     drill.succeeds().says("cannot remove");
     drill
         .option("--query", "SELECT false")
